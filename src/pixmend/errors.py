@@ -1,0 +1,38 @@
+"""The one exception that users are meant to see, and helpers for wording it."""
+
+import difflib
+import importlib
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+
+
+class PixmendError(Exception):
+    """A fault in what the user gave us. The message names the input, the cause and the way out."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest of `choices`, or else lists them."""
+    choices = list(choices)
+    close = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def raise_all(heading: str, problems: Sequence[str]) -> None:
+    """Report every problem at once, so that one round of repairs is enough."""
+    if len(problems) == 1:
+        raise PixmendError(problems[0])
+    if problems:
+        raise PixmendError("\n  ".join([f"{heading} ({len(problems)}):", *problems]))
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, cut to fit inside one of ours."""
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that only the optional `extra` installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise PixmendError(f'This needs {module}. In the pixmend checkout, run: pip install ".[{extra}]"') from error

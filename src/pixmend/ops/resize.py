@@ -1,0 +1,59 @@
+"""Resizing of (H, W, C) arrays. Sizes are (height, width) and pixel centres sit at halves."""
+
+from typing import Literal
+
+import numpy as np
+
+Filter = Literal["nearest", "linear", "cubic", "area", "lanczos"]
+
+
+def resize(pixels: np.ndarray, size: tuple[int, int], method: Filter) -> np.ndarray:
+    """OpenCV's fast filters, keeping a lone channel axis. Only `area` antialiases; `cubic` has a = -0.75."""
+    import cv2
+
+    flag = {
+        "nearest": cv2.INTER_NEAREST_EXACT,
+        "linear": cv2.INTER_LINEAR,
+        "cubic": cv2.INTER_CUBIC,
+        "area": cv2.INTER_AREA,
+        "lanczos": cv2.INTER_LANCZOS4,
+    }[method]
+    return cv2.resize(pixels, size[::-1], interpolation=flag).reshape(*size, *pixels.shape[2:])
+
+
+def cubic(distance: np.ndarray) -> np.ndarray:
+    """The cubic convolution kernel with a = -0.5."""
+    d = np.abs(distance)
+    return np.where(d <= 1, (1.5 * d - 2.5) * d**2 + 1, np.where(d < 2, ((2.5 - d / 2) * d - 4) * d + 2, 0))
+
+
+def _resample(values: np.ndarray, length: int, axis: int) -> np.ndarray:
+    values = np.moveaxis(values, axis, 0)
+    count = len(values)
+    stretch = max(count / length, 1)
+    centres = (np.arange(length) + 0.5) * (count / length) - 0.5
+    taps = np.floor(centres - 2 * stretch).astype(int)[:, None] + np.arange(1, int(4 * stretch) + 2)
+    weights = cubic((taps - centres[:, None]) / stretch)
+    weights /= weights.sum(axis=1, keepdims=True)
+    taps %= 2 * count
+    taps = np.minimum(taps, 2 * count - 1 - taps)  # mirrored, with the edge pixel repeated
+    total = np.zeros((length, *values.shape[1:]))
+    for tap, weight in zip(taps.T, weights.T, strict=True):
+        total += values[tap] * weight.reshape(-1, *[1] * (values.ndim - 1))
+    return np.moveaxis(total, 0, axis)
+
+
+def matlab_bicubic(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """MATLAB's `imresize`, on which super-resolution benchmarks rest, in the type of `pixels`.
+
+    Integer pictures that shrink are rounded after each axis, as the benchmarks' files were.
+    """
+
+    def store(values: np.ndarray) -> np.ndarray:
+        if pixels.dtype.kind != "f":
+            # The margin decides exact halves, which thirds leave a hair short, upwards.
+            values = np.floor(values + (0.5 + 1e-9)).clip(0, np.iinfo(pixels.dtype).max)
+        return np.ascontiguousarray(values, dtype=pixels.dtype)
+
+    rows = _resample(pixels, size[0], axis=0)
+    return store(_resample(store(rows) if size[0] < len(pixels) else rows, size[1], axis=1))
