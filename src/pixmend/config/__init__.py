@@ -1,0 +1,1 @@
+"""Recipes: their typed keys, and reading them from YAML."""

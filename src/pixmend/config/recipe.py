@@ -1,0 +1,92 @@
+"""The keys that every recipe has. A task's recipe adds its own `model`, `data` and `losses`."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(BaseModel):
+    """A mapping in a recipe. Unknown keys are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Schedule(Section):
+    """The learning rate as a share of its peak. All lengths are in steps."""
+
+    kind: Literal["constant", "multi_step", "step", "exponential", "linear", "cosine", "restarts"] = "constant"
+    warmup: NonNegativeInt = 0
+    """Length of the linear rise."""
+    warmup_from: Share = 0
+    milestones: list[PositiveInt] = []
+    """`multi_step`: multiply by `gamma` once each of these many steps is done, warm-up included."""
+    gamma: PositiveFloat = 0.5
+    every: PositiveInt = 1000
+    """`step` and `exponential`: the length over which the rate falls by `gamma`. `restarts`: first period."""
+    growth: Annotated[float, Field(ge=1)] = 1
+    """`restarts`: how much longer each period is than the last."""
+    floor: Share = 0
+    """Where `linear`, `cosine` and `restarts` end."""
+
+
+class Group(Section):
+    """Settings for the parameters whose names match a pattern such as `encoder.*`. The first match wins."""
+
+    match: str
+    lr_scale: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat | None = None
+
+
+class Optim(Section):
+    name: Literal["adam", "adamw", "sgd", "lamb", "muon"] = "adam"
+    lr: PositiveFloat = 2e-4
+    """The peak rate."""
+    betas: tuple[Decay, Decay] = (0.9, 0.999)
+    eps: PositiveFloat = 1e-8
+    momentum: Decay = 0.9
+    """For `sgd` and `muon`."""
+    nesterov: bool = False
+    weight_decay: NonNegativeFloat = 0
+    """Biases and other one-dimensional parameters never decay."""
+    clip: PositiveFloat | None = None
+    """The largest gradient norm."""
+    groups: list[Group] = []
+    schedule: Schedule = Schedule()
+
+
+class Recipe(Section):
+    task: str
+    steps: PositiveInt = 1000
+    batch_size: Annotated[int, Field(ge=1, le=1_000_000)] = 16
+    """Samples in a step, over all processes and accumulation."""
+    accumulate: PositiveInt = 1
+    """Each process works through its share of a batch in this many parts."""
+    lr_batch_size: PositiveInt | None = None
+    """If set, rates are multiplied by `batch_size / lr_batch_size`."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    workers: Annotated[int, Field(ge=0, le=256)] = 0
+    """Loader processes; 0 loads in the training process."""
+    precision: Literal["fp32", "bf16", "fp16", "auto"] = "fp32"
+    """Autocast type. `auto` is bf16 where the hardware has it, and fp32 elsewhere."""
+    ema: Decay = 0
+    """Decay of the weight average that is validated and saved; 0 is none."""
+    optim: Optim = Optim()
+    holdout: Decay = 0.05
+    """Share of the data held out for validation when no sets are named; 0 is none."""
+    best: str | None = None
+    """The metric that picks `best.safetensors`, or `loss`. By default the protocol's first."""
+    validate_every: PositiveInt = 1000
+    checkpoint_every: PositiveInt = 1000
+    keep_checkpoints: Annotated[int, Field(ge=2)] = 3
+    log_every: PositiveInt = 50

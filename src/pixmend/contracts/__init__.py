@@ -1,0 +1,39 @@
+"""What a task gives the engines, and what it gets from them. Importing this loads no PyTorch."""
+
+from pixmend.contracts.predicting import (
+    Architecture,
+    Footprint,
+    Network,
+    Options,
+    Predictor,
+    Region,
+    Window,
+    option,
+)
+from pixmend.contracts.scoring import Example, Item, Protocol
+from pixmend.contracts.task import Demo, Task
+from pixmend.contracts.training import Batch, Dataset, Draw, Phase, Sample, Start, Tensors, Training
+
+__all__ = [
+    "Architecture",
+    "Batch",
+    "Dataset",
+    "Demo",
+    "Draw",
+    "Example",
+    "Footprint",
+    "Item",
+    "Network",
+    "Options",
+    "Phase",
+    "Predictor",
+    "Protocol",
+    "Region",
+    "Sample",
+    "Start",
+    "Task",
+    "Tensors",
+    "Training",
+    "Window",
+    "option",
+]

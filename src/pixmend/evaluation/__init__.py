@@ -1,0 +1,1 @@
+"""Scoring any predictor by any protocol."""

@@ -1,0 +1,1 @@
+"""Scores of NumPy pictures, in float64."""
