@@ -1,0 +1,120 @@
+"""`load`, and the callable that it returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pixmend.api.models import ModelLike, StrPath, default_model, model_network, open_model, open_network
+from pixmend.contracts import Network, Options, Predictor, Task
+from pixmend.errors import PixmendError
+from pixmend.inference.jobs import Job
+from pixmend.inference.runner import run
+from pixmend.media.clip import ArrayClip, Clip, open_clip
+from pixmend.tasks import SUMMARIES, get_task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def _array_clip(source: np.ndarray | Sequence[np.ndarray], is_clip: bool) -> Clip:
+    frames = [np.atleast_3d(frame) for frame in (source if is_clip else [source])]
+    for frame in frames:
+        if frame.ndim != 3 or frame.shape[2] > 4 or not frame.size or frame.shape != frames[0].shape:
+            raise PixmendError(f"Expected pictures of one shape (H, W, C) with 1 to 4 channels, not {frame.shape}.")
+        if frame.dtype.kind == "f":
+            if not -0.5 <= frame.min() <= frame.max() <= 1.5:
+                raise PixmendError(f"Floats should lie in 0..1, but these span {frame.min():g}..{frame.max():g}.")
+        elif frame.dtype not in (np.uint8, np.uint16):
+            raise PixmendError(f"Expected uint8, uint16 or floats in 0..1, not {frame.dtype}.")
+    return ArrayClip([frame.astype(np.float32) if frame.dtype.kind == "f" else frame for frame in frames])
+
+
+class Mender:
+    """A task with its model, to call on arrays and paths."""
+
+    def __init__(self, task: Task, network: Network | None, device: str, options: dict[str, Any]) -> None:
+        self.task, self._network, self._device, self._options = task, network, device, options
+        self._defaults: dict[str | None, Network | None] = {}
+        task.parse_options(options)
+
+    def network(self, options: Options) -> Network | None:
+        """The model that was named, or else the task's own choice for these options."""
+        if self._network:
+            return self._network
+        name = default_model(self.task, options)
+        if name not in self._defaults:
+            self._defaults[name] = open_network(name, self.task, self._device)
+        return self._defaults[name]
+
+    def __call__(
+        self,
+        source: StrPath | np.ndarray | Sequence[np.ndarray],
+        output: StrPath | None = None,
+        *,
+        overwrite: bool = False,
+        skip_existing: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Mend `source` and return the result, or write it to `output` and return that path.
+
+        Args:
+            source: A path, a picture of shape (H, W) or (H, W, C), or a clip as (T, H, W, C) or a list.
+                Pictures are uint8, uint16 or floats in 0..1, and display results keep that type.
+            options: The task's own, as on its command line.
+        """
+        settings = self.task.parse_options(self._options | options)
+        network = self.network(settings)
+
+        def predictor(clip: Clip) -> Predictor:
+            return self.task.predictor(network, settings, clip)
+
+        job = Job(predictor, self.task.output, self.task.temporal, settings.extras(), overwrite, skip_existing)
+        if isinstance(source, str | os.PathLike):
+            if output is not None:
+                job.run(Path(source), Path(output))
+                return Path(output)
+            clip = open_clip(Path(source))
+            is_clip, flat = Path(source).is_dir() or clip.count != 1, False
+        else:
+            is_clip = isinstance(source, list | tuple) or np.ndim(source) == 4
+            clip, flat = _array_clip(source, is_clip), not is_clip and np.ndim(source) == 2
+        if output is not None:
+            job.write(clip, Path(output))
+            return Path(output)
+        results = [frame.pixels for frame in run(predictor(clip), clip)]
+        result = np.stack(results) if is_clip else np.array(results[0], order="C", copy=None)
+        return result[..., 0] if flat and result.shape[2] == 1 else result
+
+
+def load(
+    model: ModelLike | None = None,
+    *,
+    task: str | Task | None = None,
+    network: nn.Module | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Mender:
+    """Load a model, to call on arrays and paths.
+
+    Args:
+        model: A task's name (for its default method), a built-in model, a file, a run folder,
+            `hf://owner/repo/file`, or your own module.
+        task: Needed only with your own module or your own task.
+        network: Your own module, to receive the weights of a model that was trained from one.
+        options: The task's own, as defaults for each call.
+    """
+    if isinstance(model, str) and model in SUMMARIES and task is None:
+        model, task = None, model
+    known = None if task is None else get_task(task)
+    if isinstance(model, str | os.PathLike):
+        opened = open_model(model, known)
+        known = known or get_task(opened.task)
+        return Mender(known, model_network(opened, known, device, network), device, options)
+    if known is None:
+        raise PixmendError(f"Say what the model is for, with task= one of: {', '.join(SUMMARIES)}.")
+    return Mender(known, open_network(model, known, device), device, options)

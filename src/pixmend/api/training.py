@@ -1,0 +1,87 @@
+"""`train`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pixmend.api.models import StrPath, built_in, open_model
+from pixmend.contracts import Start, Task
+from pixmend.errors import PixmendError, suggest
+from pixmend.tasks import SUMMARIES, get_task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pixmend.config.recipe import Recipe
+    from pixmend.training.loop import Run
+
+
+def recipe_path(name: StrPath, task: Task | None = None) -> Path:
+    """A recipe file, or the file of a built-in recipe."""
+    if Path(name).is_file():
+        return Path(name)
+    choices = built_in("recipes", ".yaml", str(name)) | (task.bundled("recipes", ".yaml") if task else {})
+    if name not in choices:
+        hint = "" if Path(name).suffix else f" {suggest(str(name), choices)}"
+        raise PixmendError(f"The recipe {name} is neither a file nor a built-in name.{hint}")
+    return choices[str(name)]
+
+
+def open_recipe(
+    recipe: StrPath | Mapping[str, Any], overrides: Mapping[str, Any], task: Task | None = None
+) -> tuple[Task, Recipe]:
+    from pixmend.config.parsing import override, read_recipe, validate
+
+    origin = "the recipe" if isinstance(recipe, Mapping) else os.fspath(recipe)
+    values = override(recipe if isinstance(recipe, Mapping) else read_recipe(recipe_path(recipe, task)), overrides)
+    if task is None and not isinstance(values.get("task"), str):
+        raise PixmendError(f"{origin} needs a line `task: NAME`, with one of: {', '.join(SUMMARIES)}.")
+    task = task or get_task(values["task"])
+    return task, validate(task.recipe_type(), {"task": task.name, **values}, origin)
+
+
+def train(
+    recipe: StrPath | Mapping[str, Any],
+    data: Any,
+    out: StrPath,
+    *,
+    val: Any = (),
+    test: Any = (),
+    init: StrPath | None = None,
+    network: nn.Module | None = None,
+    resume: StrPath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    task: str | Task | None = None,
+    device: str = "auto",
+    **keys: Any,
+) -> Run:
+    """Train a model, or continue the run that is already in `out`.
+
+    Args:
+        recipe: A built-in name, a YAML file, or the same keys as a mapping.
+        data: A folder, or your own data set of `(input, target)` items.
+        val: What to validate on: a folder or data set, a list of folders, or a mapping from names to either.
+            The first picks the best model. Without any, a share of `data` is held out.
+        test: Like `val`, but scored once, with the best model, at the end.
+        init: A model to start from.
+        network: Your own module, to train in place of the recipe's.
+        resume: The checkpoint to continue from, if not the newest.
+        overrides: Recipe keys, nested ones with dots. Top-level keys can also be passed as keywords.
+        task: Needed only for your own task.
+    """
+    chosen, config = open_recipe(recipe, {**(overrides or {}), **keys}, None if task is None else get_task(task))
+
+    from pixmend.training import loop
+    from pixmend.training.sources import Sources, name_sources
+
+    start, model = None, None
+    if init is not None:
+        model = open_model(init, chosen)
+        start = Start(model.instantiate(chosen, network), model.architecture)
+    elif network is not None:
+        start = Start(network, chosen.describe(network))
+    sources = Sources(data, name_sources(val), name_sources(test), model.digest if model else None)
+    return loop.train(chosen, config, sources, Path(out), start, None if resume is None else str(resume), device)

@@ -1,0 +1,79 @@
+"""The commands that are not a task's own."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import pixmend
+from pixmend.cli.tables import print_rows, print_scores
+from pixmend.cli.tasks import MODEL_HELP, Device, EvalGroup, TaskGroup
+from pixmend.tasks import SUMMARIES
+
+app = typer.Typer(
+    cls=TaskGroup,
+    help="Train, evaluate and run image and video restoration models.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(
+    typer.Typer(cls=EvalGroup, no_args_is_help=True, rich_markup_mode=None),
+    name="eval",
+    help="Score a task's models on a folder.",
+)
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(help="A built-in name (see `pixmend list`) or a YAML file.")],
+    data: Annotated[Path, Option(help="The folder to learn from.")],
+    out: Annotated[Path, Option(help="The run folder. Repeating the command resumes it.")],
+    overrides: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Recipe keys to set.")] = None,
+    val: Annotated[list[Path] | None, Option(help="A folder to validate on; may be repeated.")] = None,
+    test: Annotated[list[Path] | None, Option(help="A folder to score the best model on, at the end.")] = None,
+    init: Annotated[str | None, Option(help=f"The model to start from. {MODEL_HELP}")] = None,
+    resume: Annotated[str | None, Option(help="The checkpoint to continue from: a step or a file.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train a model from a recipe."""
+    from pixmend.config.parsing import parse_overrides
+
+    keys = parse_overrides(overrides or [])
+    pixmend.train(
+        recipe,
+        data,
+        out,
+        val=val or (),
+        test=test or (),
+        init=init,
+        resume=resume,
+        overrides=keys,
+        device=device,
+    )
+
+
+@app.command()
+def demo(
+    task: Annotated[str, Argument(help=f"One of: {', '.join(SUMMARIES)}.")] = "upscale",
+    out: Annotated[Path, Option(help="Where the demo's files go.")] = Path("pixmend-demo"),
+    device: Device = "auto",
+) -> None:
+    """Train, score and run a small model on built-in samples, offline."""
+    from pixmend.api.demo import demo as run_demo
+
+    result = run_demo(task, out / task, device)
+    print_scores([result.scores])
+    print(f"\nCompare {result.sample} with {result.result}.\nThe model and its logs are in {result.run}.")
+
+
+@app.command("list")
+def list_built_in() -> None:
+    """Show the built-in recipes and models."""
+    from pixmend.api.catalogue import model_summaries, recipe_summaries
+
+    for heading, entries in (("Recipes", recipe_summaries()), ("Models", model_summaries())):
+        print(heading)
+        print_rows([[f"  {name}", summary] for name, summary in entries.items()])

@@ -1,0 +1,119 @@
+"""The commands that each task gets, built from its `Options` only when one is asked for."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand, TyperGroup
+
+import pixmend
+from pixmend.cli.tables import print_scores
+from pixmend.tasks import SUMMARIES, get_task
+
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+MODEL_HELP = "A built-in name, a model file, a run folder, a published checkpoint or hf://owner/repo/file."
+
+
+def _command(name: str, function: Callable[..., None], options: type, kind: str) -> Any:
+    """`function` as a command, with its `**options` spelled out as the fields of the dataclass `options`."""
+    hints = get_type_hints(options)
+    own = [
+        inspect.Parameter(
+            entry.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=entry.default,
+            annotation=Annotated[
+                hints[entry.name],
+                Option(
+                    *[f"--{entry.name.replace('_', '-')}"] * (entry.default is False),
+                    help=entry.metadata["help"],
+                ),
+            ],
+        )
+        for entry in fields(options)
+        if kind in entry.metadata["commands"]
+    ]
+    shared = list(inspect.signature(function).parameters.values())[:-1]
+    vars(function)["__signature__"] = inspect.Signature([*shared, *own])
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in (*shared, *own)}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, help=function.__doc__ or SUMMARIES[name])(function)
+    return typer.main.get_command(app)
+
+
+def _run_command(name: str) -> Any:
+    def run(
+        source: Annotated[Path, Argument(metavar="INPUT", help="A file or a folder.")],
+        output: Annotated[Path, Option("--output", "-o", help="The file or folder to write.")],
+        model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
+        device: Device = "auto",
+        overwrite: Overwrite = False,
+        skip_existing: Annotated[bool, Option("--skip-existing", help="Continue a folder of photos.")] = False,
+        **options: Any,
+    ) -> None:
+        mend = pixmend.load(model, task=name, device=device, **options)
+        mend(source, output, overwrite=overwrite, skip_existing=skip_existing)
+
+    return _command(name, run, get_task(name).options, "run")
+
+
+def _eval_command(name: str) -> Any:
+    def score(
+        data: Annotated[list[Path], Option(help="A folder to score on; may be repeated.")],
+        model: Annotated[list[str] | None, Option(help=f"{MODEL_HELP} May be repeated.")] = None,
+        protocol: Annotated[str | None, Option(help="The scoring rules, if not the task's first.")] = None,
+        as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
+        save: Annotated[Path | None, Option(help="A folder for each input, result and truth.")] = None,
+        device: Device = "auto",
+        overwrite: Overwrite = False,
+        **options: Any,
+    ) -> None:
+        """Score models, with the trivial methods beside them."""
+        models = model or [None]
+        for data_number, folder in enumerate(data):
+            results = []
+            for number, source in enumerate(models, start=1 + data_number * len(models)):
+                into = save / str(number) if save and len(data) * len(models) > 1 else save
+                scores = pixmend.evaluate(
+                    name,
+                    folder,
+                    source,
+                    protocol=protocol,
+                    save=into,
+                    overwrite=overwrite,
+                    device=device,
+                    **options,
+                )
+                results.append(scores)
+                if as_json:
+                    print(json.dumps(scores.to_json()), flush=True)
+            if not as_json:
+                print_scores(results)
+
+    return _command(name, score, get_task(name).options, "eval")
+
+
+class TaskGroup(TyperGroup):
+    """Lists a command for each task, but imports a task only to run its command."""
+
+    build: Callable[[str], Any] = staticmethod(_run_command)
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        listed = {name: TyperCommand(name, help=summary) for name, summary in SUMMARIES.items()}
+        self.commands = {**listed, **self.commands}
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in SUMMARIES:
+            self.commands[args[0]] = self.build(args[0])
+        return super().resolve_command(ctx, args)
+
+
+class EvalGroup(TaskGroup):
+    build = staticmethod(_eval_command)

@@ -1,0 +1,27 @@
+"""The table of tasks. Each is the package of that name here, and exposes `TASK`."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from pixmend.errors import PixmendError, suggest
+
+if TYPE_CHECKING:
+    from pixmend.contracts import Task
+
+SUMMARIES = {
+    "upscale": "Enlarge photos and video.",
+}
+
+
+def get_task(name: str | Task) -> Task:
+    if not isinstance(name, str):
+        return name
+    if name not in SUMMARIES:
+        raise PixmendError(f"There is no task {name}. {suggest(name, SUMMARIES)}")
+    return importlib.import_module(f"{__name__}.{name}").TASK
+
+
+def all_tasks() -> list[Task]:
+    return [get_task(name) for name in SUMMARIES]

@@ -1,0 +1,5 @@
+"""Super-resolution."""
+
+from pixmend.tasks.upscale.task import Upscale
+
+TASK = Upscale()

@@ -1,0 +1,94 @@
+"""SPAN-F (NTIRE 2025 Efficient SR), and the form of it that our fast recipes train."""
+
+import math
+import re
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pixmend.contracts import Tensors
+from pixmend.ops.resize import cubic
+
+
+def _conv(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+
+def _gate(features: Tensor, branch: Tensor) -> Tensor:
+    """SPAN's attention without parameters."""
+    return (features + branch) * (torch.sigmoid(branch) - 0.5)
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.c1, self.c2, self.c3 = _conv(inputs, width), _conv(width, width), _conv(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.c3(F.silu(self.c2(F.silu(self.c1(features)))))
+
+
+class SpanF(nn.Module):
+    def __init__(self, scale: int, colors: int, width: int, blocks: int) -> None:
+        super().__init__()
+        self.scale = scale
+        outputs = colors * scale**2
+        self.conv_near = nn.Conv2d(colors, outputs, 3, padding=1, groups=colors, bias=False)
+        self.blocks = nn.ModuleList(Block(width if index else colors, width) for index in range(blocks))
+        self.conv_cat = nn.Conv2d(outputs + 2 * width, width, 1)
+        self.conv_2 = _conv(width, outputs)
+
+    def forward(self, image: Tensor) -> Tensor:
+        head, *rest = self.blocks
+        features = first = head(image)
+        for block in rest:
+            features = _gate(features, block(features))
+        mixed = self.conv_cat(torch.cat([self.conv_near(image), features, first], dim=1))
+        return F.pixel_shuffle(self.conv_2(mixed), self.scale)
+
+
+class ResidualBlock(Block):
+    def forward(self, features: Tensor) -> Tensor:
+        return features + _gate(features, self.c3(F.relu(self.c2(F.relu(self.c1(features))))))
+
+
+class ResidualSpanF(nn.Module):
+    """SPAN-F made quick to train: centred input, ReLU, a skip around each block, and bicubic to start from."""
+
+    bicubic: Tensor
+
+    def __init__(self, scale: int, colors: int, width: int, blocks: int) -> None:
+        super().__init__()
+        self.scale = scale
+        self.head = _conv(colors, width)
+        self.blocks = nn.Sequential(*(ResidualBlock(width, width) for _ in range(blocks)))
+        self.tail = _conv(width, colors * scale**2)
+        for parameter in self.tail.parameters():
+            nn.init.zeros_(parameter)
+        # Bicubic as a 5x5 convolution ahead of the shuffle, where it costs a fraction of an interpolation.
+        taps = cubic(np.arange(-2, 3) - ((np.arange(scale) + 0.5) / scale - 0.5)[:, None])
+        kernel = np.einsum("cd,iy,jx->cijdyx", np.eye(colors), taps, taps).reshape(-1, colors, 5, 5)
+        self.register_buffer("bicubic", torch.tensor(kernel, dtype=torch.float32), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        detail = self.tail(self.blocks(self.head(2 * image - 1)))
+        with torch.autocast(image.device.type, enabled=False):  # half precision would band the picture
+            smooth = F.conv2d(F.pad(image, (2, 2, 2, 2), mode="replicate"), self.bicubic)
+        return F.pixel_shuffle(smooth + 0.25 * detail, self.scale)
+
+
+def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:
+    """The sizes and our tensor names of a SPAN-F checkpoint."""
+    if not {"conv_near.weight", "conv_cat.weight", "block_1.c1_r.eval_conv.weight"} <= tensors.keys():
+        return None
+    renamed = {
+        re.sub(r"^block_(\d+)", lambda m: f"blocks.{int(m[1]) - 1}", re.sub(r"(_r)?\.eval_conv", "", name)): tensor
+        for name, tensor in tensors.items()
+        if not re.search(r"\.(sk|conv\.\d)\.", name)  # training branches, already merged into eval_conv
+    }
+    width, colors = renamed["blocks.0.c1.weight"].shape[:2]
+    scale = math.isqrt(len(renamed["conv_near.weight"]) // colors)
+    blocks = sum(name.endswith(".c1.weight") for name in renamed)
+    return {"scale": scale, "colors": colors, "width": width, "blocks": blocks}, renamed

@@ -1,0 +1,110 @@
+"""Running a network on any display picture: any depth, grey or colour, with or without alpha."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pixmend.contracts import Footprint, Network, Predictor, Region, Window
+from pixmend.errors import PixmendError
+from pixmend.media.clip import Clip
+from pixmend.media.frame import Frame, Size
+from pixmend.media.tags import wraps_around
+from pixmend.ops.colour import quantise, split_alpha, studio_luma, to_float, to_grey
+from pixmend.ops.fill import nearest_fill
+from pixmend.ops.resize import matlab_bicubic, resize
+
+log = logging.getLogger(__name__)
+
+_BICUBIC_HALO = 2
+_APPROXIMATE_HALO = 64
+
+
+def _footprint(network: Network, clip: Clip) -> Footprint:
+    """Tiles that fit the processor's cache for a local network, and else the whole frame while memory allows."""
+    architecture = network.architecture
+    padding = {key: architecture[key] for key in ("multiple", "minimum", "square") if key in architecture}
+    wrap = wraps_around(clip.first.tags)
+    if architecture["halo"] is not None:
+        halo = max(architecture["halo"], _BICUBIC_HALO)
+        return Footprint(tile=max(16 * halo, 256) if halo < 32 else 512, halo=halo, wrap=wrap, **padding)
+    side = 2048 if architecture["name"] == "srconvnet" else 1024
+    if clip.size[0] * clip.size[1] <= side**2:
+        return Footprint(halo=_APPROXIMATE_HALO, wrap=wrap, **padding)
+    log.info("%s is too large for this network at once, so it is done in overlapping tiles.", clip.name)
+    return Footprint(tile=side, halo=_APPROXIMATE_HALO, wrap=wrap, **padding)
+
+
+class Upscaler(Predictor):
+    """A `scale` below the network's own is reached by shrinking its result."""
+
+    def __init__(self, network: Network, scale: float | None, clip: Clip) -> None:
+        architecture = network.architecture
+        self.own_scale: int = architecture["scale"]
+        self.scale = scale or self.own_scale
+        if self.scale > self.own_scale:
+            raise PixmendError(
+                f"This model enlarges {self.own_scale} times, so --scale {self.scale:g} is beyond it. "
+                "Name another --model, or upscale the result again."
+            )
+        self.luma_only = architecture["colors"] == 1
+        self.footprint = _footprint(network, clip)
+        pixels = clip.size[0] * clip.size[1] * (clip.count or 100)
+        if architecture["name"] == "srconvnet":  # OpenVINO's Fourier transform is the slower one
+            self.enlarge = network.eager()
+        else:
+            self.enlarge = network.compiled(pixels=pixels, tiled=architecture["halo"] is not None)
+
+    def output_size(self, size: Size) -> Size:
+        return round(size[0] * self.scale), round(size[1] * self.scale)
+
+    def canvas_size(self, size: Size) -> Size:
+        return size[0] * self.own_scale, size[1] * self.own_scale
+
+    def prepare(self, frame: Frame) -> Frame:
+        colour, alpha = split_alpha(frame.pixels)
+        if alpha is None:
+            return frame
+        # Whatever hides under full transparency would bleed into the visible edge.
+        return replace(frame, pixels=np.dstack([nearest_fill(colour, alpha[..., 0] == 0), alpha]))
+
+    def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
+        pixels = region.take(window.frame.pixels)
+        size = self.canvas_size((len(region.rows), len(region.cols)))
+        colour, alpha = split_alpha(to_float(pixels))
+        rgb = np.broadcast_to(colour, (*colour.shape[:2], 3))
+        if self.luma_only:
+            result = resize(np.ascontiguousarray(rgb), size, "cubic")
+            result += (self._network(studio_luma(rgb)) - studio_luma(result)) * (255 / 219)
+        else:
+            result = self._network(rgb)
+        result = region.trim(result)
+        if not np.isfinite(result.sum()):
+            raise PixmendError(f"The model's result for {window.frame.name or 'this picture'} is not finite.")
+        if colour.shape[2] == 1:
+            result = to_grey(result.clip(0, 1))
+        if alpha is not None:
+            result = np.dstack([result, region.trim(resize(alpha, size, "cubic"))])
+        return [quantise(result, pixels.dtype)]
+
+    def finish(self, result: Frame) -> Frame:
+        assert result.source is not None
+        size = self.output_size(result.source.size)
+        return result if size == result.size else replace(result, pixels=resize(result.pixels, size, "area"))
+
+    def _network(self, pixels: np.ndarray) -> np.ndarray:
+        return self.enlarge(pixels.transpose(2, 0, 1)[None])[0].transpose(1, 2, 0)
+
+
+class Bicubic(Predictor):
+    """The benchmarks' baseline."""
+
+    def __init__(self, scale: int) -> None:
+        self.scale = scale
+
+    def output_size(self, size: Size) -> Size:
+        return size[0] * self.scale, size[1] * self.scale
+
+    def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
+        return [matlab_bicubic(window.frame.pixels, region.out_size)]
