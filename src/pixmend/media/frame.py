@@ -80,6 +80,10 @@ class Content(ABC):
     def preview(self, pixels: np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 sRGB, for people to look at."""
 
+    def previews(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """Named ways to look at it, the usual one first."""
+        return {"": self.preview(pixels)}
+
     def check(self, path: Path, size: Size | None = None) -> None:
         """Refuse, before the work, a result that could not be written to `path`."""
         if path.suffix.lower() not in self.suffixes:
