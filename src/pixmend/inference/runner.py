@@ -13,6 +13,7 @@ from pixmend.inference.tiles import plan_regions
 from pixmend.inference.windows import windows
 from pixmend.machine import cores
 from pixmend.media.clip import Clip
+from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame
 from pixmend.media.tags import rescaled
 
@@ -48,7 +49,7 @@ def _assemble(predictor: Predictor, window: Window, pool: ThreadPoolExecutor) ->
 def run(predictor: Predictor, clip: Clip) -> Iterator[Frame]:
     """One result for each frame of `clip`, in order, holding only a window of frames at a time."""
     footprint = predictor.footprint
-    frames = clip if clip.count == 1 else ahead(clip)
+    frames = clip if clip.count == 1 else ahead(mark_cuts(clip) if footprint.context else clip)
     with ThreadPoolExecutor(tile_threads()) as pool:
         for window in windows(map(predictor.prepare, frames), footprint.context, footprint.chunk):
             for index, pixels in zip(window.targets, _assemble(predictor, window, pool), strict=True):

@@ -12,6 +12,7 @@ from pixmend.errors import PixmendError
 from pixmend.files import list_files
 from pixmend.media.frame import Content, Frame, Size, show_size
 from pixmend.media.photo import PHOTO
+from pixmend.media.video import is_video
 
 
 class Clip(ABC):
@@ -21,6 +22,8 @@ class Clip(ABC):
     """What messages call it."""
     count: int | None = None
     """The number of frames, if it is known without decoding them."""
+    estimate: int | None = None
+    """Where `count` is unknown, a guess at it for a progress bar."""
     rotation: int = 0
     """Degrees clockwise by which the stored frames were turned to stand upright."""
 
@@ -77,8 +80,12 @@ class ArrayClip(Clip):
 
 
 def open_clip(path: Path) -> Clip:
-    """A photo, or a folder of frames in natural order."""
+    """A photo, a video, or a folder of frames in natural order."""
     if not path.is_dir():
+        if is_video(path):
+            from pixmend.media.video.reading import VideoClip
+
+            return VideoClip(path)
         return FileClip([path])
     paths = list_files(path, PHOTO.suffixes)
     if not paths:
