@@ -15,7 +15,8 @@ from skimage import data
 def photo(height, width, seed=0):
     """An RGB crop of a real photo."""
     whole = data.astronaut()
-    top, left = np.random.default_rng(seed).integers([513 - height, 513 - width])
+    # The upper left part, where no crop is flat black.
+    top, left = np.random.default_rng(seed).integers([max(281 - height, 1), max(361 - width, 1)])
     return whole[top : top + height, left : left + width].copy()
 
 

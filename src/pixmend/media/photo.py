@@ -51,6 +51,8 @@ def _image(pixels: np.ndarray, tags: dict[str, Any]) -> Any:
     memory = np.ascontiguousarray(pixels).data
     image = vips.Image.new_from_memory(memory, width, height, bands, "ushort" if deep else "uchar")
     image = image.copy(interpretation=space, **{k: v for k, v in tags.items() if k in ("xres", "yres")})
+    if "exif-data" in tags:  # without this field, libvips would write back the old turn in that block
+        image.set_type(vips.GValue.gint_type, "orientation", 1)
     for name, value in tags.items():
         if isinstance(value, bytes | str):
             kind = vips.GValue.blob_type if isinstance(value, bytes) else vips.GValue.refstr_type
@@ -132,7 +134,7 @@ class Photo(Content):
             raise PixmendError(f"{path} cannot be read: permission denied.") from error
         except (_vips().Error, OSError, ValueError, EOFError, SyntaxError) as error:
             unknown = "known format" in str(error) or "unable to load from source" in str(error)
-            cause = "is not a picture in a format that we read" if unknown else "is truncated or damaged"
+            cause = "is truncated, or is not a picture that we can read" if unknown else "is truncated or damaged"
             raise PixmendError(f"{path} {cause}.") from error
 
     def check(self, path: Path, size: Size | None = None) -> None:

@@ -12,6 +12,7 @@ from pixmend.media.photo import PHOTO
 
 _SHARP = re.compile(r"(.+[_-])?(hr|gt)|high|targets?", re.IGNORECASE)
 _SMALL = re.compile(r"(.+[_-])?(lr|lq)([_-].+)?|low|inputs?", re.IGNORECASE)
+_ROLE = re.compile(r"[_-](hr|gt|lr|lq)$", re.IGNORECASE)
 _SCALE = re.compile(r"x\d+", re.IGNORECASE)
 
 
@@ -75,12 +76,13 @@ def find_sources(
                 )
         return [Source(path.relative_to(sharp).as_posix(), path) for path in paths], []
 
-    stems = {path.stem for path in paths}
+    stems = {_ROLE.sub("", path.stem) for path in paths}
 
     def key(path: Path) -> str:
-        relative = path.relative_to(sharp if path.is_relative_to(sharp) else small)
-        marks = r"[_-](hr|gt|lr|lq)$" if path.stem in stems else r"([_-](lr|lq))?([_-]?x\d+)?([_-](lr|lq))?$"
-        return (relative.parent / re.sub(marks, "", path.stem, flags=re.IGNORECASE)).as_posix()
+        stem = _ROLE.sub("", path.stem)
+        if stem not in stems:  # 0001x4 goes with 0001, but box4 with box4
+            stem = _ROLE.sub("", re.sub(r"[_-]?[xX]\d\d?$", "", stem))
+        return (path.relative_to(sharp if path.is_relative_to(sharp) else small).parent / stem).as_posix()
 
     pairs, problems = pair_files(paths, pictures(small), key)
     return [Source(high.relative_to(sharp).as_posix(), high, low) for high, low in pairs], problems

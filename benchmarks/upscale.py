@@ -1,0 +1,85 @@
+"""The figures of docs/upscale.md: `python benchmarks/upscale.py [CASE]...`."""
+
+import json
+import runpy
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from harness import PIXMEND, PYTHON, Timer, matrix_rate, measure, shared, side_by_side
+from pixmend.media.frame import Frame
+from pixmend.media.photo import PHOTO
+from pixmend.ops.resize import resize
+
+SPANDREL = [*PYTHON, Path(__file__).parent / "peers/spandrel_script.py"]
+
+
+def photo(folder: Path, height: int, width: int, suffix: str = ".png") -> Path:
+    pixels = PHOTO.read(shared() / "data/depth/rgb_only/quattro_canti.jpg").pixels
+    PHOTO.write(Frame(resize(pixels, (height, width), "area")), path := folder / f"{width}x{height}{suffix}")
+    return path
+
+
+def upscale(source: Path, output: Path, *more: object) -> list[object]:
+    return [*PIXMEND, "upscale", source, "-o", output, "--overwrite", *more]
+
+
+def span(folder: Path) -> None:
+    model, source = shared() / "data/sr/checkpoints/span_x4.safetensors", photo(folder, 540, 960)
+    ours = upscale(source, folder / "ours.png", "--model", model)
+    measure(ours)
+    costs = side_by_side({"pixmend": ours, "spandrel": [*SPANDREL, model, source, folder / "theirs.png"]})
+    apart = np.abs(np.subtract(*(PHOTO.read(folder / f"{who}.png").pixels for who in ("ours", "theirs")), dtype=int))
+    print(f"span_x4, 960x540: pixmend {costs['pixmend']}; spandrel {costs['spandrel']}")
+    print(f"  {costs['spandrel'].seconds / costs['pixmend'].seconds:.1f}x; at most {apart.max()} level apart")
+
+
+def srconvnet(folder: Path) -> None:
+    import torch
+
+    weights = runpy.run_path(str(shared() / "reference/weights.py"))["state_dict"](shared() / "reference/srconvnet_x4")
+    torch.save(weights, folder / "srconvnet.pt")
+    command = upscale(photo(folder, 540, 960), folder / "out.png", "--model", folder / "srconvnet.pt")
+    print(f"SRConvNet x4, 960x540: {measure(command)}")
+
+
+def large(folder: Path) -> None:
+    measure(upscale(photo(folder, 90, 160), folder / "out.jpg", "--scale", 2))
+    command = upscale(photo(folder, 4000, 6000, ".jpg"), folder / "out.jpg", "--scale", 2)
+    print(f"Built-in x2, 24 megapixels: {measure(command)}")
+
+
+def quick(folder: Path) -> None:
+    data = shared() / "data/sr"
+    cost = measure([*PIXMEND, "train", "upscale/quick", "--data", data / "train", "--out", folder / "run"])
+    command = [*PIXMEND, "eval", "upscale", "--data", data / "Set5", "--model", folder / "run", "--json"]
+    scores = json.loads(subprocess.check_output(list(map(str, command))))
+    print(f"upscale/quick: {cost}; Set5 x4 {scores['mean']['psnr']:.2f} dB")
+
+
+def loader(_: Path) -> None:
+    from pixmend.api.training import open_recipe
+    from pixmend.training.batches import load_batch
+
+    for name in ("upscale/quick", "upscale/fast"):
+        task, recipe = open_recipe(name, {})
+        dataset = task.training(recipe, None).dataset(shared() / "data/sr/train", validation=False)
+        with Timer() as timer:
+            for start in range(0, 8000, 16):
+                load_batch(dataset, 0, range(start, start + 16))
+        print(f"Loader of {name}, one core: {8000 / timer.seconds:,.0f} patches/s")
+
+
+def startup(_: Path) -> None:
+    print(f"pixmend --help: {side_by_side({'help': [*PIXMEND, '--help']}, repeats=5)['help']}")
+
+
+if __name__ == "__main__":
+    cases = {case.__name__: case for case in (span, srconvnet, large, quick, loader, startup)}
+    print(f"Matrix rate: {matrix_rate():.0f} GFLOP/s")
+    for name in sys.argv[1:] or cases:
+        with tempfile.TemporaryDirectory() as scratch:
+            cases[name](Path(scratch))

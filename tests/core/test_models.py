@@ -1,0 +1,155 @@
+"""Model files, other people's checkpoints, and the graph cache."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+import pixmend
+from pixmend import PixmendError
+from pixmend.api.models import built_in, open_model
+from pixmend.inference.network import LoadedNetwork
+from pixmend.modelfile.foreign import read_tensors
+from support import cli, photo
+
+X2 = built_in("weights", ".safetensors")["upscale/x2"]
+
+
+class Touches:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_that_carries_code_is_refused_unrun(tmp_path, zipped):
+    content = {"params": {"weight": torch.zeros(1)}, "extra": Touches(tmp_path / "ran")}
+    torch.save(content, tmp_path / "model.pth", _use_new_zipfile_serialization=zipped)
+
+    with pytest.raises(PixmendError, match=r"model\.pth carries code"):
+        pixmend.load(tmp_path / "model.pth")
+
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("wrapper", [None, "state_dict", "model_state_dict", "params", "net", "anything"])
+@pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod."])
+def test_weights_are_found_however_they_were_wrapped(tmp_path, wrapper, prefix):
+    weights = {"body.weight": torch.arange(3.0), "body.module.bias": torch.ones(2)}
+    content = {prefix + name: tensor for name, tensor in weights.items()}
+    torch.save({wrapper: content} if wrapper else content, tmp_path / "model.pt")
+
+    torch.testing.assert_close(read_tensors(tmp_path / "model.pt"), weights)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs", "not a checkpoint"),
+        (X2.read_bytes()[:5000], "truncated"),
+        (X2.read_bytes()[:-1], "truncated"),
+    ],
+    ids=["empty", "text", "cut in the header", "cut at the end"],
+)
+def test_a_broken_model_file_is_named_with_its_cause(tmp_path, content, cause):
+    (tmp_path / "model.safetensors").write_bytes(content)
+
+    with pytest.raises(PixmendError, match=rf"model\.safetensors is .*{cause}"):
+        pixmend.load(tmp_path / "model.safetensors")
+
+
+def rewritten(path, tensors=None, **changes):
+    model = open_model(X2)
+    header = {"format": 1, "task": model.task, "architecture": model.architecture, "card": {}} | changes
+    save_file(tensors or load_file(X2), path, {"pixmend": json.dumps(header)})
+    return path
+
+
+def test_models_that_do_not_fit_are_refused(tmp_path):
+    fewer = {name: tensor for name, tensor in load_file(X2).items() if name != "tail.weight"}
+    torch.save({"a": torch.zeros(1), "b": torch.zeros(1)}, tmp_path / "unknown.pt")
+
+    with pytest.raises(PixmendError, match=r"does not fit.*tail\.weight"):
+        pixmend.load(rewritten(tmp_path / "a", fewer))(photo(4, 4))
+    with pytest.raises(PixmendError, match="newer pixmend"):
+        pixmend.load(rewritten(tmp_path / "b", format=2))
+    with pytest.raises(PixmendError, match="model for depth, not for upscale"):
+        pixmend.load(rewritten(tmp_path / "c", task="depth"), task="upscale")
+    with pytest.raises(PixmendError, match="no network that pixmend knows"):
+        pixmend.load(tmp_path / "unknown.pt")
+    with pytest.raises(PixmendError, match="Did you mean upscale/x"):
+        pixmend.load("upscale-x4")
+
+
+def test_hub_addresses_name_a_repository_and_a_file(monkeypatch):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *where: asked.append(where) or X2)
+
+    assert pixmend.load("hf://owner/repo/weights/x2.safetensors")(photo(4, 5)).shape == (8, 10, 3)
+    assert asked == [("owner/repo", "weights/x2.safetensors")]
+
+
+def test_built_in_models_have_cards_and_stay_small():
+    paths = built_in("weights", ".safetensors")
+    listing = cli("list").out
+
+    assert sum(path.stat().st_size for path in paths.values()) < 15e6
+    for name, path in paths.items():
+        card = open_model(name).card
+        assert all(card[key] for key in ("summary", "command", "data", "terms", "scores", "fails"))
+        assert name in listing
+        assert path.stat().st_size < (8e6 if name.startswith("depth") else 1e6)
+
+
+def test_a_job_with_a_cached_graph_never_imports_pytorch(tmp_path):
+    Image.fromarray(photo(20, 30)).save(tmp_path / "in.png")
+    pixmend.load("upscale/x2", device="cpu")(tmp_path / "in.png", tmp_path / "first.png")
+    script = (
+        "import pixmend, sys; pixmend.load('upscale/x2', device='cpu')('in.png', 'second.png'); print(*sys.modules)"
+    )
+
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+
+    assert "openvino" in modules
+    assert not {"torch", "pydantic", "cv2"} & set(modules)
+    np.testing.assert_array_equal(Image.open(tmp_path / "first.png"), Image.open(tmp_path / "second.png"))
+
+
+class SizeBound(nn.Module):
+    """Tracing freezes this one's divisor."""
+
+    def forward(self, image):
+        return image / int(image.shape[2])
+
+
+@pytest.mark.parametrize("make", [lambda: nn.Conv2d(3, 3, 3, padding=1), SizeBound])
+def test_compiled_networks_match_pytorch_at_any_size_even_from_a_damaged_cache(make, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path))
+    module, image = make(), np.random.default_rng(0).random((1, 3, 5, 11), np.float32)
+
+    def result():
+        return LoadedNetwork({}, lambda: module, "cpu", "digest").compiled(pixels=10**6)(image)
+
+    expected = module(torch.tensor(image)).detach()
+    np.testing.assert_allclose(result(), expected, atol=1e-5)
+    for path in (tmp_path / "graphs").iterdir():
+        os.truncate(path, path.stat().st_size // 2)
+    np.testing.assert_allclose(result(), expected, atol=1e-5)
+
+
+def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path / "file/cache"))
+
+    assert pixmend.load("upscale/x2")(photo(4, 5)).shape == (8, 10, 3)
