@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,10 @@ from pixmend.api.models import ModelLike, StrPath, default_model, model_network,
 from pixmend.contracts import Network, Options, Predictor, Task
 from pixmend.errors import PixmendError
 from pixmend.inference.jobs import Job
+from pixmend.inference.outputs import Outputs
 from pixmend.inference.runner import run
 from pixmend.media.clip import ArrayClip, Clip, open_clip
+from pixmend.media.video import Encoding
 from pixmend.tasks import SUMMARIES, get_task
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 
 def _array_clip(source: np.ndarray | Sequence[np.ndarray], is_clip: bool) -> Clip:
     frames = [np.atleast_3d(frame) for frame in (source if is_clip else [source])]
+    if not frames:
+        raise PixmendError("The clip has no frames.")
     for frame in frames:
         if frame.ndim != 3 or frame.shape[2] > 4 or not frame.size or frame.shape != frames[0].shape:
             raise PixmendError(f"Expected pictures of one shape (H, W, C) with 1 to 4 channels, not {frame.shape}.")
@@ -58,6 +63,12 @@ class Mender:
         *,
         overwrite: bool = False,
         skip_existing: bool = False,
+        fps: float | Fraction | str | None = None,
+        codec: str | None = None,
+        quality: int | None = None,
+        lossless: bool = False,
+        drop_tracks: bool = False,
+        shard: tuple[int, int] = (0, 1),
         **options: Any,
     ) -> Any:
         """Mend `source` and return the result, or write it to `output` and return that path.
@@ -65,27 +76,35 @@ class Mender:
         Args:
             source: A path, a picture of shape (H, W) or (H, W, C), or a clip as (T, H, W, C) or a list.
                 Pictures are uint8, uint16 or floats in 0..1, and display results keep that type.
+            output: A picture, a video, or a folder, which a final slash marks if it does not exist yet.
+            fps, codec, quality, lossless, drop_tracks: How to write a video, as on the command line.
+            shard: (rank, size), where several processes are to split the files of one folder.
             options: The task's own, as on its command line.
         """
         settings = self.task.parse_options(self._options | options)
+        encoding = Encoding(codec, quality, lossless, fps, drop_tracks)
         network = self.network(settings)
 
         def predictor(clip: Clip) -> Predictor:
             return self.task.predictor(network, settings, clip)
 
-        job = Job(predictor, self.task.output, self.task.temporal, settings.extras(), overwrite, skip_existing)
-        if isinstance(source, str | os.PathLike):
-            if output is not None:
+        is_path = isinstance(source, str | os.PathLike)
+        is_clip = not is_path and (isinstance(source, list | tuple) or np.ndim(source) == 4)
+        if output is not None:
+            outputs = Outputs(self.task.output, settings.extras(), overwrite, skip_existing, encoding)
+            job = Job(predictor, outputs, self.task.temporal, os.fspath(output).endswith(("/", os.sep)), shard)
+            if is_path:
                 job.run(Path(source), Path(output))
-                return Path(output)
+            else:
+                job.write(_array_clip(source, is_clip), Path(output))
+            return Path(output)
+        if encoding.given():
+            raise PixmendError(f"{encoding.given()[0]} applies only when the output is a video.")
+        if is_path:
             clip = open_clip(Path(source))
             is_clip, flat = Path(source).is_dir() or clip.count != 1, False
         else:
-            is_clip = isinstance(source, list | tuple) or np.ndim(source) == 4
             clip, flat = _array_clip(source, is_clip), not is_clip and np.ndim(source) == 2
-        if output is not None:
-            job.write(clip, Path(output))
-            return Path(output)
         results = [frame.pixels for frame in run(predictor(clip), clip)]
         result = np.stack(results) if is_clip else np.array(results[0], order="C", copy=None)
         return result[..., 0] if flat and result.shape[2] == 1 else result

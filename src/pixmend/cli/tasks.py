@@ -2,7 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Callable
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -20,23 +23,23 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist
 MODEL_HELP = "A built-in name, a model file, a run folder, a published checkpoint or hf://owner/repo/file."
 
 
-def _command(name: str, function: Callable[..., None], options: type, kind: str) -> Any:
-    """`function` as a command, with its `**options` spelled out as the fields of the dataclass `options`."""
-    hints = get_type_hints(options)
+def _command(name: str, function: Callable[..., None], options: Sequence[type], kind: str) -> Any:
+    """`function` as a command, with its `**options` spelled out as the fields of the dataclasses `options`."""
     own = [
         inspect.Parameter(
             entry.name,
             inspect.Parameter.KEYWORD_ONLY,
             default=entry.default,
             annotation=Annotated[
-                hints[entry.name],
+                get_type_hints(group)[entry.name],
                 Option(
                     *[f"--{entry.name.replace('_', '-')}"] * (entry.default is False),
                     help=entry.metadata["help"],
                 ),
             ],
         )
-        for entry in fields(options)
+        for group in options
+        for entry in fields(group)
         if kind in entry.metadata["commands"]
     ]
     shared = list(inspect.signature(function).parameters.values())[:-1]
@@ -47,20 +50,38 @@ def _command(name: str, function: Callable[..., None], options: type, kind: str)
     return typer.main.get_command(app)
 
 
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """Unwind as for Ctrl-C, so that drafts are removed."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _run_command(name: str) -> Any:
+    from pixmend.cli.video import VideoFlags
+    from pixmend.media.photo import PHOTO
+
     def run(
-        source: Annotated[Path, Argument(metavar="INPUT", help="A file or a folder.")],
-        output: Annotated[Path, Option("--output", "-o", help="The file or folder to write.")],
+        source: Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a folder.")],
+        output: Annotated[str, Option("--output", "-o", metavar="PATH", help="The file or folder to write.")],
         model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
         device: Device = "auto",
         overwrite: Overwrite = False,
-        skip_existing: Annotated[bool, Option("--skip-existing", help="Continue a folder of photos.")] = False,
+        skip_existing: Annotated[
+            bool, Option("--skip-existing", help="Keep finished results and do the rest.")
+        ] = False,
         **options: Any,
     ) -> None:
+        encoding = {entry.name: options.pop(entry.name) for entry in fields(VideoFlags) if entry.name in options}
         mend = pixmend.load(model, task=name, device=device, **options)
-        mend(source, output, overwrite=overwrite, skip_existing=skip_existing)
+        with _tidy_on_sigterm():
+            mend(source, output, overwrite=overwrite, skip_existing=skip_existing, **encoding)
 
-    return _command(name, run, get_task(name).options, "run")
+    task = get_task(name)
+    return _command(name, run, [task.options, *[VideoFlags] * (task.output is PHOTO)], "run")
 
 
 def _eval_command(name: str) -> Any:
@@ -96,7 +117,7 @@ def _eval_command(name: str) -> Any:
             if not as_json:
                 print_scores(results)
 
-    return _command(name, score, get_task(name).options, "eval")
+    return _command(name, score, [get_task(name).options], "eval")
 
 
 class TaskGroup(TyperGroup):

@@ -1,23 +1,33 @@
-"""Jobs from paths to paths. Output appears whole or not at all."""
+"""Jobs from paths to paths: what a source becomes, given the name of its output."""
 
 import logging
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+import re
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pixmend.contracts import Predictor
-from pixmend.errors import PixmendError, raise_all
-from pixmend.files import atomic, list_files, refuse_existing, staging_folder
-from pixmend.inference.runner import run, tile_threads
+from pixmend.errors import PixmendError
+from pixmend.files import list_files
+from pixmend.inference.batch import Work, run_batch
+from pixmend.inference.outputs import Outputs, as_video, distinct
+from pixmend.inference.runner import run
 from pixmend.inference.streaming import ahead
-from pixmend.media.clip import Clip, FileClip, open_clip
-from pixmend.media.frame import Content, Frame
+from pixmend.media.clip import Clip, open_clip
+from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
+from pixmend.media.video import VIDEO_SUFFIXES, is_video
+from pixmend.media.video.formats import CONTAINERS, container_for
 from pixmend.progress import progress
 
 log = logging.getLogger(__name__)
+
+Form = Literal["picture", "video", "frames"]
+
+_WHOLE_FRAME_WEIGHT = 16
+"""A network that sees a whole frame at once holds many times its pixels."""
 
 
 @dataclass(frozen=True)
@@ -26,121 +36,154 @@ class Job:
 
     Attributes:
         predictor: Makes the predictor for a clip.
-        content: The kind of result.
-        temporal: Whether a folder is one clip.
-        extras: The keys of the pictures that are saved beside each result.
-        skip_existing: In a folder of photos, leave finished results alone and do the rest.
+        temporal: Whether a folder of pictures is one clip.
+        to_folder: The output is a folder, whatever its name looks like.
+        shard: (rank, size) of this process among several that were given the same job. They split the
+            files of a batch; a lone clip falls to the first.
     """
 
     predictor: Callable[[Clip], Predictor]
-    content: Content
+    outputs: Outputs
     temporal: bool
-    extras: Iterable[str] = ()
-    overwrite: bool = False
-    skip_existing: bool = False
+    to_folder: bool = False
+    shard: tuple[int, int] = (0, 1)
 
     def run(self, source: Path, output: Path) -> None:
         if not source.exists():
             raise PixmendError(f"{source} does not exist.")
-        if not source.is_dir():
-            self._photo(open_clip(source), output / self._name(source.name) if output.is_dir() else output)
-            return
-        if output.is_file() or (not output.exists() and output.suffix.lower() in self.content.suffixes):
-            raise PixmendError(f"{source} is a folder, so the output must be a folder too, not {output}.")
-        if output.resolve() == source.resolve():
-            raise PixmendError(f"Writing into {source} would replace the originals. Name another folder.")
-        if self.temporal:
-            self._frames(open_clip(source), output)
+        if self.to_folder and output.is_file():
+            raise PixmendError(f"{output} is a file, not a folder.")
+        if source.is_dir():
+            self._folder(source, output)
+        elif not is_video(source) and self._is_folder(output):
+            self.write(open_clip(source), output / self.outputs.name(Path(source.name)), "picture")
         else:
-            self._batch(source, output)
+            self.write(open_clip(source), output)
 
-    def write(self, clip: Clip, output: Path) -> None:
-        """One clip into a picture, if `output` is named like one, or else into a folder of frames."""
-        if clip.count == 1 and output.suffix:
-            self._photo(clip, output)
-        elif output.is_file() or (not output.exists() and output.suffix.lower() in self.content.suffixes):
-            raise PixmendError(f"{clip.name} has several frames, so the output must be a folder, not {output}.")
-        else:
-            self._frames(clip, output)
+    def write(self, clip: Clip, output: Path, form: Form | None = None) -> None:
+        """One clip into a picture, a video or a folder of frames, as `output` is named."""
+        form = form or self._form(clip, output)
+        self._check_flags(to_video=form == "video", from_video=as_video(clip) is not None)
+        if self.shard[0] == 0:
+            self._work(clip, output, form).do()
 
-    def save(self, result: Frame, output: Path) -> None:
-        """Write one result and its extras."""
-        with ExitStack() as drafts:
-            self.content.write(result, drafts.enter_context(atomic(output, self.overwrite)))
-            for key, path in self._extra_paths(output).items():
-                PHOTO.write(Frame(result.extras[key]), drafts.enter_context(atomic(path, self.overwrite)))
+    def _is_folder(self, output: Path) -> bool:
+        return output.is_dir() or self.to_folder
 
-    def _name(self, name: str) -> str:
-        """The input's name, in its own format where the content allows."""
-        path = Path(name)
-        if self.content is PHOTO and path.suffix.lower() in PHOTO.suffixes:
-            return name
-        return str(path.with_suffix(self.content.suffixes[0]))
+    def _form(self, clip: Clip, output: Path) -> Form:
+        suffix, content = output.suffix.lower(), self.outputs.content
+        if self._is_folder(output):
+            return "frames"
+        if suffix in VIDEO_SUFFIXES or (suffix == ".gif" and clip.count != 1):
+            if content is not PHOTO:
+                raise PixmendError(f"These results cannot be stored as video. Name a folder of frames, not {output}.")
+            container_for(output)
+            return "video"
+        if clip.count == 1 or (suffix in content.suffixes and not _has_second_frame(clip)):
+            return "picture"
+        if output.is_file() or re.fullmatch(r"\.[a-z][a-z\d]{2,3}", suffix):
+            videos = f" or a video ({' '.join(CONTAINERS)})" if content is PHOTO else ""
+            raise PixmendError(f"{clip.name} has several frames, so the output must be a folder{videos}, not {output}.")
+        return "frames"
 
-    def _extra_paths(self, output: Path) -> dict[str, Path]:
-        return {key: output.with_suffix(f".{key}.png") for key in self.extras}
+    def _check_flags(self, to_video: bool, from_video: bool) -> None:
+        for flag in self.outputs.encoding.given():
+            if not to_video:
+                raise PixmendError(f"{flag} applies only when the output is a video.")
+            if flag == "--fps" and from_video:
+                raise PixmendError("--fps applies only to frames without times; a video keeps its own timestamps.")
+            if flag == "--drop-tracks" and not from_video:
+                raise PixmendError("--drop-tracks applies only when the input is a video.")
 
-    def _photo(self, clip: Clip, output: Path) -> None:
-        self.content.check(output)
-        for path in (output, *self._extra_paths(output).values()):
-            refuse_existing(path, self.overwrite)
+    def _work(self, clip: Clip, output: Path, form: Form, show: bool = True) -> Work:
+        """Refuse what cannot be done, and return what remains to do."""
+        outputs = self.outputs
+        if form == "picture":
+            outputs.content.check(output)
+        if form != "frames" and not outputs.claim(output, output.suffix if form == "video" else ".png"):
+            log.info("%s exists, so it is skipped.", output)
+            return Work(lambda: None, 0)
         predictor = self.predictor(clip)
-        self.content.check(output, predictor.output_size(clip.size))
-        [result] = run(predictor, clip)
-        self.save(result, output)
+        size = predictor.output_size(clip.size)
+        for remark in clip.remarks():
+            log.info(remark)
+        if form == "picture":
+            outputs.content.check(output, size)
+            canvas = predictor.canvas_size(clip.size)
+            held = clip.size[0] * clip.size[1] * (1 if predictor.footprint.tile else _WHOLE_FRAME_WEIGHT)
+            return Work(lambda: outputs.picture(*run(predictor, clip), output), held + canvas[0] * canvas[1])
+
+        def results() -> Generator[Frame, None, None]:
+            with progress(output.name, clip.count or clip.estimate, show=show) as advance:
+                for result in ahead(run(predictor, clip)):
+                    yield result
+                    advance()
+
+        def do() -> None:
+            with closing(results()) as frames:
+                (outputs.video if form == "video" else outputs.frames)(frames, clip, size, output)
+
+        return Work(do)
+
+    def _folder(self, folder: Path, output: Path) -> None:
+        suffix = "" if self._is_folder(output) else output.suffix.lower()
+        to_video = suffix in VIDEO_SUFFIXES or suffix == ".gif"
+        if not to_video and (output.is_file() or suffix in (*PHOTO.suffixes, *self.outputs.content.suffixes)):
+            raise PixmendError(f"{folder} is a folder, so the output must be a folder or a video, not {output}.")
+        if output.resolve() == folder.resolve():
+            raise PixmendError(f"Writing into {folder} would replace the originals. Name another folder.")
+        videos = [path for path in list_files(folder, VIDEO_SUFFIXES) if path.resolve() != output.resolve()]
+        if to_video or (self.temporal and not all(map(is_video, list_files(folder, PHOTO.suffixes)))):
+            clip = open_clip(folder)
+            if videos:
+                log.warning("The pictures in %s are one clip, of which %s is no part.", folder, videos[0].name)
+            self.write(clip, output, None if to_video else "frames")
+        else:
+            self._batch(folder, output)
 
     def _batch(self, folder: Path, output: Path) -> None:
-        """Separate photos, subfolders included. A bad file does not stop the others."""
-        sources = list_files(folder, PHOTO.suffixes, recursive=True)
+        """Separate photos and videos, subfolders included."""
+        sources = list_files(folder, (*PHOTO.suffixes, *VIDEO_SUFFIXES), recursive=True)
         if output.resolve().is_relative_to(folder.resolve()):
             sources = [path for path in sources if not path.resolve().is_relative_to(output.resolve())]
-        if not sources:
-            raise PixmendError(f"{folder} holds no pictures.")
-        targets = self._targets([path.relative_to(folder) for path in sources], output)
-        work = [(s, t) for s, t in zip(sources, targets, strict=True) if not (self.skip_existing and t.exists())]
-        if not self.overwrite and (taken := [target for _, target in work if target.exists()]):
+        videos = set(filter(is_video, sources))
+        if self.temporal and (pictures := [path for path in sources if path not in videos]):
             raise PixmendError(
-                f"{taken[0]} already exists ({len(taken)} of {len(work)} results do). "
+                f"{folder} holds no frames itself. Name the folder of one clip, like {pictures[0].parent}."
+            )
+        if not sources:
+            raise PixmendError(f"{folder} holds no pictures or videos.")
+        video_form: Form = "video" if self.outputs.content is PHOTO else "frames"
+        self._check_flags(to_video=bool(videos) and video_form == "video", from_video=True)
+
+        def name(path: Path) -> Path:
+            if path not in videos:
+                return self.outputs.name(path)
+            if video_form == "frames":
+                return path.with_name(path.name.replace(".", "_"))
+            return path if path.suffix.lower() in CONTAINERS else path.with_suffix(".mp4")
+
+        targets = {path: output / name(path).relative_to(folder) for path in sources}
+        originals = {path.resolve() for path in sources}
+        if clash := next((path for path in distinct(targets) if path.resolve() in originals), None):
+            raise PixmendError(f"Writing into {output} would replace the original {clash}. Name another folder.")
+        rank, size = self.shard
+        # Videos are dealt out apart from photos, since each is worth hundreds of them.
+        mine = sorted(sources, key=videos.__contains__)[rank::size]
+        taken = [targets[path] for path in mine if targets[path].exists()]
+        if self.outputs.skip_existing:
+            mine = [path for path in mine if not targets[path].exists()]
+        elif taken and not self.outputs.overwrite:
+            raise PixmendError(
+                f"{taken[0]} already exists ({len(taken)} of {len(mine)} results do). "
                 "Pass --overwrite to replace them, or --skip-existing to do the rest."
             )
 
-        def attempt(paths: tuple[Path, Path]) -> str | None:
-            try:
-                self._photo(open_clip(paths[0]), paths[1])
-            except PixmendError as error:
-                return str(error)
-            except OSError as error:
-                return f"{paths[0]}: {error}"
-            return None
+        def prepare(path: Path) -> Work:
+            return self._work(open_clip(path), targets[path], video_form if path in videos else "picture", rank == 0)
 
-        failures = []
-        with ThreadPoolExecutor(tile_threads()) as pool, progress(folder.name, len(work)) as advance:
-            for failure in pool.map(attempt, work):
-                failures += [failure] * bool(failure)
-                advance()
-        raise_all(f"Wrote {len(work) - len(failures)} of {len(work)} files; failed", failures)
+        run_batch(folder.name, mine, prepare, show=rank == 0)
 
-    def _targets(self, names: Iterable[Path], output: Path) -> list[Path]:
-        claimed: dict[Path, Path] = {}
-        for name in names:
-            target = output / self._name(str(name))
-            if claimed.setdefault(target, name) != name:
-                raise PixmendError(f"{claimed[target]} and {name} would both become {target}. Rename one.")
-        return list(claimed)
 
-    def _frames(self, clip: Clip, output: Path) -> None:
-        """One clip into a folder of frames, which are moved into place only when all are done."""
-        numbered = [Path(f"{index:06d}.png") for index in range(clip.count or 0)]
-        names = [Path(path.name) for path in clip.paths] if isinstance(clip, FileClip) else numbered
-        targets = self._targets(names, output)
-        predictor = self.predictor(clip)
-        for target in targets:
-            refuse_existing(target, self.overwrite)
-            self.content.check(target, predictor.output_size(clip.size))
-        with staging_folder(output) as stage, progress(output.name, clip.count) as advance:
-            for result, target in zip(ahead(run(predictor, clip)), targets, strict=True):
-                self.save(result, stage / target.name)
-                advance()
-            output.mkdir(exist_ok=True)
-            for draft in stage.iterdir():
-                draft.replace(output / draft.name)
+def _has_second_frame(clip: Clip) -> bool:
+    return any(frame.index for frame in clip)

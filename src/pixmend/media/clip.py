@@ -1,7 +1,7 @@
 """Clips: sequences of frames that are decoded only as they are read. A photo is a clip of one frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,10 @@ class Clip(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
+
+    def remarks(self) -> Iterable[str]:
+        """What had to be assumed to read it, for a job to tell its user."""
+        return ()
 
     @cached_property
     def first(self) -> Frame:

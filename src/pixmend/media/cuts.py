@@ -14,13 +14,15 @@ from pixmend.ops.resize import resize
 
 _AREA = 96 * 54
 """Pixels in a thumbnail, whatever the frame's size and shape."""
-_PATCH = 16
+_PATCH = 20
 _REACH = 24
 """Thumbnail pixels that a patch may move: a quarter of a wide frame."""
 _BLANK = 0.002
 """The deviation, in 0..1, below which a patch has no detail to match."""
-_SAME = 0.6
-_FOUND = 0.6
+_STILL, _CERTAIN = 0.6, 0.85
+"""Correlations that need no second look: of whole frames in place, and of patches."""
+_ABOVE_CHANCE = 0.2
+"""The share of the way from a chance match to a perfect one that the patches must reach."""
 
 
 def _detail(pixels: np.ndarray) -> np.ndarray:
@@ -56,9 +58,17 @@ def _matches(detail: np.ndarray, other: np.ndarray) -> list[float]:
 
 
 def _continues(before: np.ndarray, after: np.ndarray) -> bool:
-    if np.vdot(before, after) > _SAME * np.linalg.norm(before) * np.linalg.norm(after):
+    if np.vdot(before, after) > _STILL * np.linalg.norm(before) * np.linalg.norm(after):
         return True
-    return bool(np.quantile(_matches(after, before) + _matches(before, after), 0.7) > _FOUND)
+
+    def found(turns: int) -> float:
+        pairs = ((before, after), (after, before))
+        return float(np.quantile([m for a, b in pairs for m in _matches(a, np.rot90(b, turns).copy())], 0.7))
+
+    if (match := found(0)) > _CERTAIN:
+        return True
+    chance = found(2)  # upside down, a picture has the same kinds of edges and none of the content
+    return match > chance + _ABOVE_CHANCE * (1 - chance)
 
 
 def mark_cuts(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pixmend.errors import PixmendError, suggest
+from pixmend.errors import PixmendError
 from pixmend.media.frame import Size, show_size
 
 VIDEO_SUFFIXES = (
@@ -160,7 +160,7 @@ class Encoding:
         """The codec for frames of `size` with the type and channels of `like`; refuses what cannot be done."""
         container = container_for(path)
         if self.codec is not None and self.codec not in container.codecs:
-            raise PixmendError(f"{path.name} cannot hold {self.codec}. {suggest('', container.codecs)}")
+            raise PixmendError(f"{path.name} cannot hold {self.codec}. Choose from: {', '.join(container.codecs)}.")
         deep, alpha = self.needs(like)
         named = [c for name in container.codecs for c in CODECS if c.name == name and self.codec in (None, name)]
         lossless = self.lossless or all(codec.lossless for codec in named)
@@ -175,7 +175,7 @@ class Encoding:
         if not _fits(codec, size):
             raise PixmendError(
                 f"{path.name} would be {show_size(size)}, but {codec.name} takes {codec.sides[0]} to "
-                f"{codec.sides[1]:,} pixels a side and {MAX_FRAME_PIXELS // 10**6} megapixels. Write a folder of frames."
+                f"{codec.sides[1]:,} pixels a side and {MAX_FRAME_PIXELS // 10**6} megapixels. Write to a folder."
             )
         if self.quality is not None and codec.crf is None:
             raise PixmendError(f"--quality does not apply to {codec.name}.")

@@ -56,13 +56,12 @@ class VideoClip(Clip):
         end: When the last frame ends; known once the clip has been read through.
         aspect: An upright pixel's width over its height.
         side_data: The bytes of what FFmpeg found beside the first frame, by its name for them.
-        remarks: What was assumed about the file, for a job to tell its user.
+        has_sound: Whether the file has audio or subtitle tracks.
     """
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, str(path)
         self.end: Fraction | None = None
-        self.remarks: list[str] = []
         self._warned: set[str] = set()
         with open_container(path) as container:
             check_whole(container, path)
@@ -71,6 +70,7 @@ class VideoClip(Clip):
             self.rate = stream.guessed_rate or stream.average_rate or Fraction(DEFAULT_FPS)
             self.origin = round(Fraction(max(container.start_time or 0, 0), av.time_base) / self.tick) * self.tick
             self.estimate = stream.frames or round((container.duration or 0) / av.time_base * self.rate) or None
+            self.has_sound = bool(container.streams.audio or container.streams.subtitles)
             self._check_limits(stream)
             with closing(self._decode(container, threads=1)) as frames:
                 stored = next(frames, None)
@@ -80,6 +80,7 @@ class VideoClip(Clip):
             self._stored_size = stored.height, stored.width
             self._centred = stream.codec_context.name in _CENTRED_CHROMA
             self.colour = self._colour_of(stored)
+            self._untagged = video_pixels.is_yuv(stored.format) and stored.colorspace not in RED_BLUE_WEIGHTS
             self._orient()
             aspect = stream.sample_aspect_ratio or Fraction(1)
             self.aspect = 1 / aspect if self._transposed else aspect
@@ -88,8 +89,16 @@ class VideoClip(Clip):
             unused = (stored.format.has_palette or stream.codec_context.name == "gif") and pixels[..., -1].all()
             self._dtype, self._channels = pixels.dtype, 3 if unused else pixels.shape[2]
             self._interlaced = stored.interlaced_frame
-            if self._interlaced:
-                self.remarks.append(f"{path} is interlaced, so each pair of fields is merged into one whole frame.")
+
+    def remarks(self) -> Iterator[str]:
+        if self._untagged:
+            matrix, span = (
+                709 if self.colour.matrix == BT709 else 601,
+                "full" if self.colour.range == FULL else "limited",
+            )
+            yield f"{self.path} has no colour tag. Assuming BT.{matrix}, {span} range, as is usual at its size."
+        if self._interlaced:
+            yield f"{self.path} is interlaced, so each pair of fields is merged into one whole frame."
 
     def __iter__(self) -> Iterator[Frame]:
         clock = Clock(self.origin)
@@ -161,11 +170,6 @@ class VideoClip(Clip):
             if matrix in _EXOTIC_MATRICES:
                 raise PixmendError(f"{self.path} uses colour matrix {matrix} of H.273, which we cannot convert.")
             matrix = BT709 if max(self._stored_size) >= 1280 or min(self._stored_size) > 576 else BT601
-            if not self.remarks:
-                self.remarks.append(
-                    f"{self.path} has no colour tag. Assuming BT.{709 if matrix == BT709 else 601}, "
-                    f"{'full' if full else 'limited'} range, as is usual at {show_size(self._stored_size)}."
-                )
         return Colour(matrix, FULL if full else LIMITED, primaries, transfer)
 
     def _orient(self) -> None:

@@ -56,12 +56,21 @@ class VideoWriter:
         path: Callers make it atomic.
         like: A picture with the type and channels of the frames to come.
         source: The video whose times, colour tags and other tracks are carried over.
+        silent: Carry no other tracks.
     """
 
     def __init__(
-        self, path: Path, size: Size, like: np.ndarray, encoding: Encoding, source: VideoClip | None = None
+        self,
+        path: Path,
+        size: Size,
+        like: np.ndarray,
+        encoding: Encoding,
+        source: VideoClip | None = None,
+        *,
+        silent: bool = False,
     ) -> None:
         self._path, self._size, self._encoding, self._source = path, size, encoding, source
+        self._silent = silent
         self._codec = encoding.choose(path, size, like)
         deep, alpha = encoding.needs(like)
         self._deep, self._alpha = self._codec.layout(deep, alpha)
@@ -85,7 +94,7 @@ class VideoWriter:
             stack.callback(self._abandon)
             self._stream = self._add_stream(self._codec)
             self._tracks = None
-            if self._source:
+            if self._source and not self._silent:
                 self._tracks = Tracks(self._source, self._output, self._stream, self._path, self._encoding)
                 stack.enter_context(self._tracks.carried())
                 for kind in _UNCARRIED.keys() & self._source.side_data.keys():
