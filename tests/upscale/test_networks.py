@@ -17,7 +17,7 @@ from pixmend.api.models import open_model
 from pixmend.losses.pixel import pixel_losses
 from pixmend.ops.resize import matlab_bicubic
 from pixmend.tasks.upscale import TASK
-from pixmend.tasks.upscale.networks import build, our_architecture, srconvnet
+from pixmend.tasks.upscale.networks import build, our_architecture, srconvnet, strips
 from support import photo, reference_weights
 
 
@@ -71,7 +71,8 @@ def test_srconvnet_matches_the_reference_batch_and_its_losses(shared, case, tmp_
     ("scale", "key", "parameters"), [(2, "sr_odd_x2", 990_851), (3, "sr_odd_x3", 1_011_651), (4, "sr_odd", 1_007_491)]
 )
 def test_srconvnet_matches_the_reference_at_each_scale(shared, case, tmp_path, monkeypatch, scale, key, parameters):
-    monkeypatch.setattr(srconvnet, "_STRIP_PIXELS", 1)  # two strips
+    monkeypatch.setattr(strips, "_STRIP_PIXELS", 70)  # so that this small picture has several
+    monkeypatch.setattr(srconvnet, "_UPSAMPLER_SIDE", 6)
     path = authors_checkpoint(shared, tmp_path / "model.pt", scale)
     network = open_model(path).instantiate(TASK).eval()
     small = case["lr"][:1, :, :14, :17]

@@ -54,6 +54,10 @@ class Protocol(ABC):
     def score(self, example: Example, results: Iterable[Frame]) -> Iterator[Item]:
         """Score an example as one item or as one for each frame."""
 
+    def record(self, example: Example, items: Iterable[Item], folder: Path, overwrite: bool) -> Iterable[Item]:
+        """Pass an example's items on, saving under `folder` whatever spans them, such as a video."""
+        return items
+
     def baseline(self, name: str, example: Example) -> Predictor:
         """The predictor for one of `baselines`."""
         raise KeyError(name)

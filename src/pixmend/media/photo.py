@@ -51,12 +51,12 @@ def _image(pixels: np.ndarray, tags: dict[str, Any]) -> Any:
     memory = np.ascontiguousarray(pixels).data
     image = vips.Image.new_from_memory(memory, width, height, bands, "ushort" if deep else "uchar")
     image = image.copy(interpretation=space, **{k: v for k, v in tags.items() if k in ("xres", "yres")})
-    if "exif-data" in tags:  # without this field, libvips would write back the old turn in that block
-        image.set_type(vips.GValue.gint_type, "orientation", 1)
     for name, value in tags.items():
         if isinstance(value, bytes | str):
             kind = vips.GValue.blob_type if isinstance(value, bytes) else vips.GValue.refstr_type
             image.set_type(kind, name, value)
+    if "exif-data" in tags:  # setting that block brought its old turn back
+        image.set_type(vips.GValue.gint_type, "orientation", 1)
     return image
 
 

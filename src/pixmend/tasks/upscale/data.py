@@ -13,12 +13,11 @@ import cv2
 import numpy as np
 
 from pixmend.contracts import Dataset, Draw, Example, Sample
-from pixmend.data.cache import Cached, cached
+from pixmend.data.cache import Cached, cached, cached_photo
 from pixmend.data.checks import hold_out, load_all
 from pixmend.errors import PixmendError
 from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import show_size
-from pixmend.media.photo import PHOTO
 from pixmend.tasks.upscale.degrade import damage, shrink
 from pixmend.tasks.upscale.layouts import Source, find_sources
 
@@ -44,12 +43,8 @@ class Pair:
         return Example(self.source.name, small, ArrayClip(lambda: self.arrays()[1:]))
 
 
-def _decode(path: Path) -> Cached:
-    return cached([path], "rgb8", lambda: PHOTO.preview(PHOTO.read(path).pixels))
-
-
 def _load_pair(source: Source, scale: int, smallest: int, why: str) -> Pair:
-    sharp = _decode(source.sharp)
+    sharp = cached_photo(source.sharp)
     if min(sharp.shape[:2]) < smallest:
         raise PixmendError(f"{source.sharp} is {show_size(sharp.shape)}, under the {smallest} pixels a side {why}.")
     if source.small is None:
@@ -59,7 +54,7 @@ def _load_pair(source: Source, scale: int, smallest: int, why: str) -> Pair:
             sharp,
             scale,
         )
-    small = _decode(source.small)
+    small = cached_photo(source.small)
     fits = cache(lambda factor: all(sharp.shape[axis] // factor == small.shape[axis] for axis in (0, 1)))
     if not fits(scale):
         other = next(filter(fits, range(1, 17)), None)
