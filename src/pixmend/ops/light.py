@@ -32,11 +32,22 @@ def row_areas(height: int) -> np.ndarray:
     return (areas / areas.mean()).astype(np.float32)[:, None, None]
 
 
+def strips(shape: Sequence[int]) -> list[slice]:
+    """Runs of rows that fit the processor's cache, for work on a large picture without a copy of it."""
+    step = max(1, (1 << 16) // shape[1])
+    return [slice(top, top + step) for top in range(0, shape[0], step)]
+
+
+def lobes(size: tuple[int, int], normals: np.ndarray, exponent: float) -> np.ndarray:
+    """(H, W, N): the share of each pixel of a panorama in the light on each of (N, 3) normals."""
+    weights = np.maximum(directions(size) @ normals.T.astype(np.float64), 0) ** exponent * row_areas(size[0])
+    return weights / weights.sum(axis=(0, 1))
+
+
 @lru_cache(maxsize=8)
 def _lobe_spectra(size: tuple[int, int], step: int, exponent: float) -> np.ndarray:
-    normals = directions((size[0] // step, size[1] // step))[:, 0].astype(np.float64)
-    lobes = np.maximum(directions(size) @ normals.T, 0) ** exponent * row_areas(size[0])
-    return np.fft.rfft(lobes / lobes.sum(axis=(0, 1)), axis=1).conj().transpose(1, 2, 0)
+    normals = directions((size[0] // step, size[1] // step))[:, 0]
+    return np.fft.rfft(lobes(size, normals, exponent), axis=1).conj().transpose(1, 2, 0)
 
 
 def irradiance(panorama: np.ndarray, exponent: float, step: int = 2) -> np.ndarray:

@@ -1,0 +1,106 @@
+"""The built-in network: how much brighter than white each clipped pixel was, and where a sun hides.
+
+A U-Net studies the whole panorama at low resolution. A small per-pixel network then runs on bright pixels alone,
+so the cost hardly grows with the picture.
+"""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+CONTEXT = 16
+"""Channels that the U-Net passes to the per-pixel network."""
+MOST_GAIN = 6
+"""Natural log; anything brighter is the sun's to carry."""
+SUN_WINDOW = 7
+"""Cells a side whose light counts as one source."""
+
+
+def wrap(maps: Tensor, margin: int = 1) -> Tensor:
+    # One split has a far cheaper gradient than two slices.
+    left, middle, right = maps.split([margin, maps.shape[-1] - 2 * margin, margin], dim=-1)
+    return torch.cat([right, left, middle, right, left], dim=-1)
+
+
+def smooth(maps: Tensor) -> Tensor:
+    """A 3x3 mean around the panorama."""
+    return F.avg_pool2d(wrap(maps), 3, stride=1, padding=(1, 0))
+
+
+def _encode(planes: Tensor) -> Tensor:
+    """Values in 0..1, and their logits, which magnify the last few levels before black and white."""
+    return torch.cat([2 * planes - 1, torch.log((planes + 0.02) / (1.02 - planes)) / 2], dim=1)
+
+
+class Ring(nn.Conv2d):
+    """A convolution and ReLU whose left and right edges meet. With a stride of 2 its kernel is 4, and so centred."""
+
+    def __init__(self, before: int, after: int, stride: int = 1) -> None:
+        super().__init__(before, after, stride + 2, stride, padding=(1, 0))
+        nn.init.kaiming_normal_(self.weight)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(super().forward(wrap(input)))
+
+
+class GainNet(nn.Module):
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        widths = [width, width * 4 // 3, 2 * width, 2 * width]
+        steps = list(itertools.pairwise(widths))
+        self.stem = Ring(9, width, stride=2)
+        self.down = nn.ModuleList(nn.Sequential(Ring(a, b, stride=2), Ring(b, b)) for a, b in steps)
+        self.scene = nn.Conv2d(widths[-1], widths[-1], 1)
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in reversed(steps))
+        self.up = nn.ModuleList(Ring(a, a) for a, _ in reversed(steps))
+        self.dropout = nn.Dropout2d(dropout)
+        self.head = nn.Conv2d(width, CONTEXT + 4, 1)
+        self.pixel = nn.Sequential(
+            nn.Conv2d(32 + CONTEXT, hidden, 1), nn.SiLU(), nn.Conv2d(hidden, hidden, 1), nn.SiLU()
+        )
+        self.last = nn.Conv2d(hidden, 3, 1)
+        for layer in (self.scene, self.head, self.last):
+            layer.weight.data *= 0.1
+
+    def forward(self, overview: Tensor) -> Tensor:
+        """From a guide's (B, 4, 2h, 2w) overview to (B, CONTEXT + 4, h, w) maps; the last four are for `sources`."""
+        height = torch.linspace(1, -1, overview.shape[2], device=overview.device)[:, None]
+        planes = torch.cat([_encode(overview), height.expand_as(overview[:, :1])], dim=1)
+        skips = [self.stem(planes.contiguous(memory_format=torch.channels_last))]
+        for stage in self.down:
+            skips.append(stage(skips[-1]))
+        maps = skips.pop()
+        maps = maps + self.scene(maps.mean((2, 3), keepdim=True))
+        for narrow, stage in zip(self.narrow, self.up, strict=True):
+            maps = stage(skips.pop() + F.interpolate(narrow(self.dropout(maps)), scale_factor=2.0))
+        return self.head(maps).float()
+
+    def sources(self, maps: Tensor, overview: Tensor) -> Tensor:
+        """(B, 3, h, w): mean radiance in each cell from sources too small and bright for `gain`."""
+        strength, tint = maps[:, CONTEXT : CONTEXT + 1], maps[:, CONTEXT + 1 :]
+        burnt = F.avg_pool2d(overview[:, 3:], 2)
+        return burnt * torch.exp(10 * torch.tanh(strength / 5) + torch.tanh(tint - tint.mean(1, keepdim=True)))
+
+    def sun(self, sources: Tensor) -> Tensor:
+        """`sources` around their strongest place, and zero elsewhere."""
+        light = smooth(sources.detach().sum(1, keepdim=True))
+        peak = (light >= light.amax((2, 3), keepdim=True)).float()
+        margin = SUN_WINDOW // 2
+        return sources * F.max_pool2d(wrap(peak, margin), SUN_WINDOW, stride=1, padding=(margin, 0))
+
+    def study(self, overview: Tensor) -> Tensor:
+        """(1, CONTEXT + 3, h, w): context and sun for one panorama, averaged over mirrorings and turns."""
+        turns = 0, 3, 5, 6  # in cells: strides make the U-Net depend on where its grid falls
+        views = torch.cat([overview.roll(2 * turn, 3) for turn in turns])
+        maps = self(views) + self(views.flip(3)).flip(3)
+        maps = torch.stack([maps[i].roll(-turn, 2) for i, turn in enumerate(turns)]).mean(0, keepdim=True) / 2
+        return torch.cat([maps[:, :CONTEXT], self.sun(self.sources(maps, overview))], dim=1)
+
+    def gain(self, around: Tensor, context: Tensor) -> Tensor:
+        """(B, 3, H, W) log gain, never negative, from each pixel's 16 guide values and its context."""
+        planes = torch.cat([_encode(around), context], dim=1)
+        features = self.pixel(planes.contiguous(memory_format=torch.channels_last))
+        with torch.autocast(around.device.type, enabled=False):
+            return MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.5)

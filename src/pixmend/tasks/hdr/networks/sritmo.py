@@ -1,0 +1,118 @@
+"""SR-iTMO (Chen, Wang and Liu, Text2Light, 2022), under its published tensor names.
+
+It is the published function, rearranged: the first layer of `srmapper` is one convolution at input resolution,
+and radiance needs no other layer of it.
+"""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pixmend.contracts import Architecture, Tensors
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(_conv(width, width), nn.ReLU(inplace=True), _conv(width, width))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.body(maps)
+
+
+class Encoder(nn.Module):
+    def __init__(self, width: int, blocks: int) -> None:
+        super().__init__()
+        self.head = nn.Sequential(_conv(3, width))
+        self.body = nn.Sequential(*(Block(width) for _ in range(blocks)), _conv(width, width))
+
+    def forward(self, bgr: Tensor) -> Tensor:
+        first = self.head(bgr)
+        return first + self.body(first)
+
+
+class Mapper(nn.Module):
+    def __init__(self, *widths: int) -> None:
+        super().__init__()
+        self.linear = [nn.Linear(before, after) for before, after in itertools.pairwise(widths)]
+        self.layers = nn.Sequential(*[part for layer in self.linear for part in (layer, nn.ReLU(inplace=True))][:-1])
+
+
+def _conv(before: int, after: int) -> nn.Conv2d:
+    return nn.Conv2d(before, after, 3, padding=1)
+
+
+class SRiTMO(nn.Module):
+    """Queries are as `pixmend.tasks.hdr.queries` describes them, with a batch axis in front."""
+
+    def __init__(self, width: int, hidden: int, blocks: int) -> None:
+        super().__init__()
+        self.ldr_encoder = Encoder(width, blocks)
+        self.srmapper = Mapper(9 * width + 4, hidden, hidden, hidden, hidden, 3)
+        self.hdrmapper = Mapper(hidden + 2, hidden, hidden, 3)
+
+    def forward(self, photo: Tensor) -> Tensor:
+        """(B, width, h, w) features of display RGB in 0..1."""
+        return self.ldr_encoder((2 * photo.flip(1) - 1).contiguous(memory_format=torch.channels_last))
+
+    def radiance(self, features: Tensor, cell: Tensor, corners: Tensor, angles: Tensor) -> Tensor:
+        """(B, Q, 3) log radiance, from features with a margin of one pixel."""
+        return self._radiance(self._hidden(features, cell, corners), corners, angles)
+
+    def both(self, features: Tensor, cell: Tensor, corners: Tensor, angles: Tensor) -> Tensor:
+        """(B, Q, 6): log radiance, then display RGB in about 0..1."""
+        hidden = self._hidden(features, cell, corners)
+        bgr = _blend([self.srmapper.layers[2:](vectors).float() for vectors in hidden], corners)
+        return torch.cat([self._radiance(hidden, corners, angles), (bgr.flip(-1) + 1) / 2], dim=-1)
+
+    @torch.no_grad()
+    def start_as_interpolation(self) -> None:
+        """Carry the photo through three channels of every layer, so that training starts from bilinear."""
+        head, tail = self.ldr_encoder.head[0], self.ldr_encoder.body[-1]
+        first, *middle, last = self.srmapper.linear
+        for layer in (head, tail, first, *middle, last):
+            for tensor in layer.parameters():
+                tensor[:3] = 0
+        for channel in range(3):
+            head.get_parameter("weight")[channel, channel, 1, 1] = 1
+            first.weight[channel, 9 * channel + 4] = 1
+            for layer in (*middle, last):
+                layer.weight[channel, channel] = 1
+        first.bias[:3], last.bias[:] = 1.25, -1.25  # clear of the ReLUs
+
+    def _hidden(self, features: Tensor, cell: Tensor, corners: Tensor) -> list[Tensor]:
+        """The first hidden vectors of `srmapper`, (B, Q, hidden) for each of the four corners."""
+        first = self.srmapper.linear[0]
+        kernel, by_offset, by_cell = first.weight.split([9 * features.shape[1], 2, 2], dim=1)
+        maps = F.conv2d(features, kernel.unflatten(1, (-1, 3, 3)), first.bias)
+        table = maps.flatten(2).transpose(1, 2) + F.linear(cell, by_cell)[:, None]
+        starts = torch.arange(len(table), device=table.device)[:, None] * table.shape[1]
+        rows = table.flatten(0, 1)
+        return [
+            F.relu(F.embedding(corner[..., 0].long() + starts, rows) + F.linear(corner[..., 1:3], by_offset))
+            for corner in corners.unbind(1)
+        ]
+
+    def _radiance(self, hidden: list[Tensor], corners: Tensor, angles: Tensor) -> Tensor:
+        return self.hdrmapper.layers(torch.cat([_blend(hidden, corners), angles], dim=-1)).float().flip(-1)
+
+
+def _blend(values: list[Tensor], corners: Tensor) -> Tensor:
+    a, b, c, d = (value * corner[..., 3:] for value, corner in zip(values, corners.unbind(1), strict=True))
+    return a + b + c + d
+
+
+def from_published(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
+    if "hdrmapper.layers.0.weight" not in tensors:
+        return None
+    architecture = {
+        "name": "sritmo",
+        "width": len(tensors["ldr_encoder.head.0.weight"]),
+        "hidden": len(tensors["hdrmapper.layers.0.weight"]),
+        "blocks": sum(name.endswith(".body.2.weight") and name.count("body") == 2 for name in tensors),
+        "published": True,
+    }
+    unused = ("ldr_encoder.sub_mean.", "ldr_encoder.add_mean.")
+    return architecture, {name: tensor for name, tensor in tensors.items() if not name.startswith(unused)}
