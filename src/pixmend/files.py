@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import platform
 import re
 import shutil
 import tempfile
+import time
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -85,11 +87,44 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 def staging_folder(beside: Path) -> Iterator[Path]:
     """A hidden scratch folder on the same file system as `beside`, removed afterwards."""
     beside.parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=".pixmend-", suffix=".part", dir=beside.parent))
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    folder = Path(tempfile.mkdtemp(prefix=_draft_prefix(), suffix=".part", dir=beside.parent))
+    with _lock(folder):
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep_drafts(folder: Path) -> None:
+    """Remove the staging folders that killed processes of this machine left in `folder`."""
+    for draft in folder.glob(f"{_draft_prefix()}*.part"):
+        with suppress(OSError):
+            # An empty one may be so new that its maker has yet to lock it.
+            if any(draft.iterdir()) or time.time() - draft.stat().st_mtime > 60:
+                with _lock(draft) as abandoned:
+                    if abandoned:
+                        shutil.rmtree(draft)
+
+
+def _draft_prefix() -> str:
+    # Other machines that share the disk may not see our locks.
+    return f".pixmend-{text_digest(platform.node())[:6]}-"
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[bool]:
+    """Whether this took the folder's lock, which the system frees when its holder dies."""
+    with ExitStack() as stack:
+        try:
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            taken = True
+        except (ImportError, OSError):  # held by another, or a system without such locks
+            taken = False
+        yield taken
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pixmend.contracts import Predictor
 from pixmend.errors import PixmendError
-from pixmend.files import list_files
+from pixmend.files import list_files, sweep_drafts
 from pixmend.inference.batch import Work, run_batch
 from pixmend.inference.outputs import Outputs, as_video, distinct
 from pixmend.inference.runner import run
@@ -56,7 +56,10 @@ class Job:
         if source.is_dir():
             self._folder(source, output)
         elif not is_video(source) and self._is_folder(output):
-            self.write(open_clip(source), output / self.outputs.name(Path(source.name)), "picture")
+            target = output / self.outputs.name(Path(source.name))
+            if target.resolve() == source.resolve():
+                raise PixmendError(f"Writing into {output} would replace the original. Name another folder.")
+            self.write(open_clip(source), target, "picture")
         else:
             self.write(open_clip(source), output)
 
@@ -65,6 +68,8 @@ class Job:
         form = form or self._form(clip, output)
         self._check_flags(to_video=form == "video", from_video=as_video(clip) is not None)
         if self.shard[0] == 0:
+            for folder in (output.parent, output):
+                sweep_drafts(folder)
             self._work(clip, output, form).do()
 
     def _is_folder(self, output: Path) -> bool:
@@ -170,6 +175,8 @@ class Job:
         rank, size = self.shard
         # Videos are dealt out apart from photos, since each is worth hundreds of them.
         mine = sorted(sources, key=videos.__contains__)[rank::size]
+        for parent in {targets[path].parent for path in mine}:
+            sweep_drafts(parent)
         taken = [targets[path] for path in mine if targets[path].exists()]
         if self.outputs.skip_existing:
             mine = [path for path in mine if not targets[path].exists()]

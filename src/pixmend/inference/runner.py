@@ -1,8 +1,9 @@
 """Applying a predictor to a clip."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
@@ -49,8 +50,11 @@ def _assemble(predictor: Predictor, window: Window, pool: ThreadPoolExecutor) ->
 def run(predictor: Predictor, clip: Clip) -> Iterator[Frame]:
     """One result for each frame of `clip`, in order, holding only a window of frames at a time."""
     footprint = predictor.footprint
-    frames = clip if clip.count == 1 else ahead(mark_cuts(clip) if footprint.context else clip)
-    with ThreadPoolExecutor(tile_threads()) as pool:
+    with ExitStack() as stack:
+        frames: Iterable[Frame] = clip
+        if clip.count != 1:
+            frames = stack.enter_context(closing(ahead(mark_cuts(clip) if footprint.context else clip)))
+        pool = stack.enter_context(ThreadPoolExecutor(tile_threads()))
         for window in windows(map(predictor.prepare, frames), footprint.context, footprint.chunk):
             for index, pixels in zip(window.targets, _assemble(predictor, window, pool), strict=True):
                 source = window.frames[index]

@@ -1,14 +1,14 @@
 """Overlapping the stages of a job. Codecs and networks release the interpreter lock, so threads suffice."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def ahead(items: Iterable[T], depth: int = 2) -> Iterator[T]:
+def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:
     """`items`, produced by another thread that stays up to `depth` of them ahead. None ends them."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:

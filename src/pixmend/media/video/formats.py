@@ -1,7 +1,7 @@
 """The containers and codecs that we write, and the user's choices among them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -67,8 +67,9 @@ class Codec:
 
 _PLAIN, _DEEP, _ALPHA, _DEEP_ALPHA = (False, False), (True, False), (False, True), (True, True)
 _YUV = {_PLAIN: "yuv420p", _DEEP: "yuv420p10le"}
-_X264 = {"preset": "veryfast"}
-_X265 = {"preset": "veryfast", "x265-params": "log-level=none"}
+# No B-frames: MP4 counts durations in decoding order, so with them a clip of uneven rate ends at the wrong time.
+_X264 = {"preset": "veryfast", "bf": "0"}
+_X265 = {"preset": "veryfast", "x265-params": "log-level=none:bframes=0"}
 _VPX = {"cpu-used": "4", "row-mt": "1", "lag-in-frames": "10"}
 CODECS = (
     Codec("h264", "libx264", _YUV, _X264, crf=(46, 6), even=True),
@@ -83,6 +84,13 @@ CODECS = (
         "ffv1",
         {_PLAIN: "bgr0", _ALPHA: "bgra", _DEEP: "rgb48le", _DEEP_ALPHA: "rgba64le"},
         {"g": "1", "slicecrc": "1"},
+        lossless=True,
+    ),
+    Codec(
+        "png",
+        "png",
+        {_PLAIN: "rgb24", _ALPHA: "rgba", _DEEP: "rgb48be", _DEEP_ALPHA: "rgba64be"},
+        {"compression_level": "1"},
         lossless=True,
     ),
     Codec("gif", "gif", {_PLAIN: "pal8", _ALPHA: "pal8"}),
@@ -108,7 +116,7 @@ _MP4 = Container("mp4", ("h264", "hevc", "av1", "vp9", "ffv1"), "aac", "alac", "
 CONTAINERS = {
     ".mp4": _MP4,
     ".m4v": _MP4,
-    ".mov": Container("mov", ("h264", "hevc", "prores", "ffv1"), "aac", "alac", "mov_text", _MOVIE),
+    ".mov": Container("mov", ("h264", "hevc", "prores", "png"), "aac", "alac", "mov_text", _MOVIE),
     ".mkv": Container("matroska", ("ffv1", "h264", "hevc", "av1", "vp9", "prores"), "flac", "flac", "ass"),
     ".webm": Container("webm", ("vp9", "av1"), "libopus", "libopus", "webvtt"),
     ".gif": Container("gif", ("gif",)),
@@ -163,6 +171,10 @@ class Encoding:
             raise PixmendError(f"{path.name} cannot hold {self.codec}. Choose from: {', '.join(container.codecs)}.")
         deep, alpha = self.needs(like)
         named = [c for name in container.codecs for c in CODECS if c.name == name and self.codec in (None, name)]
+        if container.muxer == "mp4":  # which has no place for VP9's alpha
+            named = [
+                c if c.lossless else replace(c, layouts={k: v for k, v in c.layouts.items() if not k[1]}) for c in named
+            ]
         lossless = self.lossless or all(codec.lossless for codec in named)
         codecs = [c for c in named if c.lossless == lossless and (c.holds(deep, alpha) or not lossless)]
         if not codecs:
@@ -183,7 +195,7 @@ class Encoding:
 
     def needs(self, like: np.ndarray) -> tuple[bool, bool]:
         """Whether such frames need more than 8 bits, and alpha. Floats say nothing of their precision."""
-        exact = self.lossless or self.codec == "ffv1"
+        exact = self.lossless or self.codec in ("ffv1", "png")
         return like.dtype == np.uint16 or (exact and like.dtype.kind == "f"), like.shape[2] in (2, 4)
 
     def encoder_options(self, codec: Codec) -> dict[str, str]:

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 _CENTRED_CHROMA = ("mjpeg", "mpeg1video", "h263", "theora", "vp8")
 _EXOTIC_MATRICES = range(8, 18)
+_LAST_FRAMES = 4
+"""Damage this near the end means that a stream without an index was cut off."""
 
 
 def _deinterlaced(frames: Iterator[av.VideoFrame], first: av.VideoFrame) -> Iterator[av.VideoFrame]:
@@ -136,7 +138,7 @@ class VideoClip(Clip):
             assert isinstance(decoder, av.VideoCodecContext)
         decoder.thread_type, decoder.thread_count = "AUTO", min(threads, 8)
         decoder.options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
-        count = 0
+        count, hurt = 0, None
         try:
             for packet in container.demux(stream):
                 if packet.size == 0 and packet.dts is not None:  # a repeated frame, not the end
@@ -147,11 +149,11 @@ class VideoClip(Clip):
                     if count:
                         raise
                     continue  # a broadcast recording starts between key frames
-                if packet.is_corrupt and count:
-                    raise damaged(self.path)
                 for frame in frames:
-                    if frame.is_corrupt and count:
-                        raise damaged(self.path)
+                    if frame.is_corrupt:
+                        hurt = count
+                    elif hurt is not None and count > hurt + _LAST_FRAMES:
+                        self._warn("has damaged frames, which the decoder patched")
                     count += 1
                     if count > MAX_FRAMES:
                         raise PixmendError(f"{self.path} has more frames than the limit of {MAX_FRAMES:,}.")
@@ -159,6 +161,8 @@ class VideoClip(Clip):
                     yield frame
         except av.FFmpegError as error:
             raise damaged(self.path) from error
+        if hurt is not None and count <= hurt + _LAST_FRAMES:
+            raise damaged(self.path)
 
     def _colour_of(self, frame: av.VideoFrame) -> Colour:
         primaries, transfer = frame.color_primaries, frame.color_trc

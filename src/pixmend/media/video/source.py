@@ -78,6 +78,17 @@ def _matroska_is_whole(file: BinaryIO, size: int) -> bool:
     return True
 
 
+def _movie_is_whole(file: BinaryIO, size: int) -> bool:
+    position = 0
+    while len(head := file.read(16)) >= 8:
+        length = int.from_bytes(head[:4])
+        length = int.from_bytes(head[8:]) if length == 1 else length
+        if length < 8 or position + length > size:  # 0 means "to the end"; phones append trailers of their own
+            return length < 8 or head[4:8] not in (b"moov", b"moof", b"mdat")
+        position = file.seek(position + length)
+    return True
+
+
 def _avi_is_whole(file: BinaryIO, size: int) -> bool:
     position = 0
     while (head := file.read(8))[:4] == b"RIFF":
@@ -94,7 +105,7 @@ def check_whole(container: InputContainer, path: Path) -> None:
     with path.open("rb") as file:
         if kind == "mov":
             lasts = [stream.index_entries[-1] for stream in container.streams if len(stream.index_entries)]
-            whole = all(last.pos + last.size <= size for last in lasts)
+            whole = _movie_is_whole(file, size) and all(last.pos + last.size <= size for last in lasts)
         elif kind == "gif":
             file.seek(max(size - 4096, 0))
             whole = file.read().rstrip(b"\0\r\n ").endswith(b"\0;")

@@ -46,9 +46,13 @@ def _describe(stream: Any) -> str:
 
 
 def _copy(stream: Any, output: OutputContainer) -> tuple[Any, Carrier]:
+    cover = stream.disposition & Disposition.attached_pic
+    homes = ("matroska",) if stream.type == "attachment" else ("matroska", "mp4") if cover else None
+    if homes and output.format.name not in homes:  # the other muxers would leave it out in silence
+        raise ValueError("no place for it")
     if stream.type == "attachment":
         return output.add_attachment(stream.name or "attachment", stream.mimetype or "", stream.data), lambda _: []
-    if stream.disposition & Disposition.attached_pic and output.format.name == "matroska":
+    if cover and output.format.name == "matroska":
         return _cover_as_attachment(stream, output), lambda _: []
     return output.add_stream_from_template(stream, opaque=True), lambda packet: [packet] if packet.size else []
 
@@ -73,7 +77,7 @@ def _convert_audio(stream: av.AudioStream, output: OutputContainer, codec: str) 
         target.format = next(f.name for f in encoder.audio_formats or () if (f.bits > 16) == wide)
     else:
         target.bit_rate = min(128_000, 4 * rate) * stream.channels
-    # Mends drift and gaps against the stamps, and follows a source whose format changes as it plays.
+    # One for each form of the source, since a broadcast switches between stereo and surround.
     resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
 
     def convert(packet: av.Packet) -> Iterator[av.Packet]:
@@ -167,8 +171,8 @@ class Tracks:
                 if stamp is None:
                     yield packet
                 continue
-            if packet.is_discard and (stamp or 0) >= 0:  # past the end of an edit list
-                continue
+            if packet.is_discard and ((stamp or 0) >= 0 or not self._hides_lead_in(stream)):
+                continue  # outside the source's edit list
             if stream.type == "subtitle":  # cues may start together
                 moved = (stamp or 0) - round(origin / tick)
             else:
@@ -177,6 +181,11 @@ class Tracks:
             delay = 0 if packet.pts is None or stamp is None else packet.pts - stamp
             packet.dts, packet.pts = moved, moved + delay
             yield packet
+
+    def _hides_lead_in(self, stream: Any) -> bool:
+        """Whether packets from before the start, which prime a decoder, can be passed on without being played."""
+        converted = _codec_name(self._routes[stream.index][0]) != _codec_name(stream)
+        return converted or stream.type == "video" or self._container.muxer in ("mp4", "mov")
 
     def _copy_chapters(self, source: InputContainer) -> None:
         chapters = source.chapters()

@@ -34,6 +34,11 @@ _UNCARRIED = {
 }
 
 
+def encoder_threads() -> int:
+    """x264's own choice for the cores that we may use, up to where more only cost memory."""
+    return min(cores() * 3 // 2, 16)
+
+
 def _hdr10_params(side_data: dict[str, bytes]) -> str:
     """The mastering display and light levels, in x265's notation."""
     params = ""
@@ -144,7 +149,7 @@ class VideoWriter:
         assert isinstance(stream, av.VideoStream)
         context = stream.codec_context
         (context.height, context.width), context.pix_fmt = self._size, layout
-        context.thread_type, context.thread_count = "AUTO", min(cores() * 3 // 2, 16)
+        context.thread_type, context.thread_count = "AUTO", encoder_threads()
         self._colour.tag(context)
         if self._source and self._source.aspect != 1:
             context.sample_aspect_ratio = self._source.aspect

@@ -1,0 +1,121 @@
+"""The video pipeline with a predictor that changes nothing: speed against bare PyAV, memory, fidelity and cuts."""
+
+import itertools
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+
+from harness import PYTHON, matrix_rate, measure, shared
+
+_JOB = """
+import sys
+from pathlib import Path
+sys.path[0] = sys.argv[1]
+from video import ours
+ours(*map(Path, sys.argv[2:]), context=2)
+"""
+
+
+def bare(source: Path, output: Path) -> None:
+    """Decode and encode with our settings and threads. The frames stay Y'CbCr, and sound is left out."""
+    from pixmend.machine import cores
+    from pixmend.media.video import Encoding
+    from pixmend.media.video.writing import encoder_threads
+
+    with av.open(source) as reader, av.open(output, "w") as writer:
+        old = reader.streams.video[0]
+        old.thread_type, old.thread_count = "AUTO", cores()
+        codec = Encoding().choose(output, (old.height, old.width), np.zeros((1, 1, 3), np.uint8))
+        new = writer.add_stream(codec.encoder, old.average_rate, Encoding().encoder_options(codec))
+        new.width, new.height, new.time_base = old.width, old.height, old.time_base
+        new.codec_context.time_base = old.time_base
+        new.thread_type, new.thread_count = "AUTO", encoder_threads()
+        for frame in reader.decode(old):
+            frame.pict_type = 0  # or the source's choice would bind the encoder
+            writer.mux(new.encode(frame))
+        writer.mux(new.encode(None))
+
+
+def ours(source: Path, output: Path, context: int = 0) -> None:
+    from pixmend.contracts import Footprint, Predictor, Region, Window
+    from pixmend.inference.jobs import Job
+    from pixmend.inference.outputs import Outputs
+    from pixmend.media.photo import PHOTO
+
+    class Same(Predictor):
+        footprint = Footprint(context=context)
+
+        def predict(self, window: Window, region: Region) -> list[np.ndarray]:
+            return [window.frame.pixels]
+
+    Job(lambda _: Same(), Outputs(PHOTO, overwrite=True), temporal=True).run(source, output)
+
+
+def fidelity(source: Path, output: Path) -> tuple[int, float]:
+    """The number of frames, and the PSNR over all their Y'CbCr samples."""
+    with av.open(source) as first, av.open(output) as second:
+        pairs = zip(first.decode(video=0), second.decode(video=0), strict=True)
+        errors = [np.mean((a.to_ndarray().astype(np.float32) - b.to_ndarray()) ** 2) for a, b in pairs]
+    return len(errors), 10 * np.log10(255**2 / np.mean(errors))
+
+
+def speed(clips: Path, scratch: Path) -> None:
+    for name in ("parkour_city.mp4", "big_buck_bunny.mp4", "bird_1080p.mp4"):
+        source, times = clips / name, {bare: [], ours: []}
+        for _, method in itertools.product(range(3), times):
+            started = time.perf_counter()
+            method(source, scratch / f"{method.__name__}.mp4")
+            times[method].append(time.perf_counter() - started)
+        count, score = fidelity(source, scratch / "ours.mp4")
+        theirs, mine = (count / np.median(seconds) for seconds in times.values())
+        print(f"{name}: bare {theirs:.0f} frames/s, ours {mine:.0f} ({mine / theirs:.0%}), {score:.1f} dB")
+
+
+def repeat(source: Path, times: int, output: Path) -> None:
+    """The clip's packets, sound included, over and over."""
+    with av.open(source) as reader, av.open(output, "w") as writer:
+        streams = [writer.add_stream_from_template(stream) for stream in reader.streams]
+        seconds = reader.duration / av.time_base
+        for turn in range(times):
+            with av.open(source) as again:
+                for packet in (packet for packet in again.demux() if packet.size):
+                    shift = round(turn * (seconds + 0.05) / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    packet.stream = streams[packet.stream.index]
+                    writer.mux(packet)
+
+
+def memory(clips: Path, scratch: Path) -> None:
+    peaks = []
+    for times in (1, 10):
+        repeat(clips / "big_buck_bunny.mp4", times, scratch / f"{times}.mp4")
+        peaks.append(
+            measure(
+                [*PYTHON, "-c", _JOB, Path(__file__).parent, scratch / f"{times}.mp4", scratch / "out.mp4"]
+            ).megabytes
+        )
+    print(f"720p, two frames of context: {peaks[0]:.0f} MB; ten times the frames: {peaks[1]:.0f} MB")
+
+
+def cuts(clips: Path, _: Path) -> None:
+    from pixmend.media.clip import open_clip
+    from pixmend.media.cuts import mark_cuts
+
+    for name, count in (("bikes.mp4", 250), ("snow_car.mp4", 100), ("bird_1080p.mp4", 20)):
+        frames = list(itertools.islice(open_clip(clips / name), count))
+        started = time.perf_counter()
+        found = [frame.index for frame in mark_cuts(frames) if frame.cut]
+        print(f"{name}: cuts at {found}, {(time.perf_counter() - started) / count * 1000:.1f} ms a frame")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, memory, cuts)}
+    if not sys.argv[1:]:
+        print(f"{matrix_rate():.0f} GFLOP/s")
+    with tempfile.TemporaryDirectory() as folder:
+        for chosen in sys.argv[1:] or parts:
+            parts[chosen](shared() / "data/video/clips", Path(folder))
