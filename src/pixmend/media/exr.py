@@ -70,8 +70,8 @@ def read_chromaticities(path: Path) -> tuple[float, ...]:
     return tuple(_parts(path, header_only=True)[0].header.get("chromaticities", REC709))
 
 
-def read_exr(path: Path, part: int = 0) -> np.ndarray:
-    """The display window of one part as float32 (H, W, C), zero where it has no data.
+def read_exr(path: Path, part: int = 0, *, data_window: bool = False) -> np.ndarray:
+    """The display window of one part as float32 (H, W, C), zero where it has no data; or its `data_window`.
 
     The channels are RGB or a lone one such as Y or Z, then alpha if there is any. Non-finite values are kept.
     """
@@ -99,7 +99,7 @@ def read_exr(path: Path, part: int = 0) -> np.ndarray:
         red, blue = (pixels[..., 1] + 1) * luminance, (pixels[..., 2] + 1) * luminance
         green = (luminance - weights[0] * red - weights[2] * blue) / weights[1]
         pixels[..., :3] = np.stack([red, green, blue], axis=-1)
-    return _in_display_window(pixels, header)
+    return pixels if data_window else _in_display_window(pixels, header)
 
 
 def write_exr(path: Path, pixels: np.ndarray, *, half: bool = False, lone: str = "Y") -> None:

@@ -54,6 +54,8 @@ class DataConfig(Section):
     """Side of an input square. `gain` takes whole panoramas."""
     points: PositiveInt = 16384
     """Pixels supervised in each sample."""
+    sky_chance: Share = 0
+    """`gain` only: of a made-up clear or overcast sky in place of the scene's own."""
     mix_chance: Share = 0.5
     """`gain` only: of joining parts of two scenes."""
     flat_chance: Share = 0.05

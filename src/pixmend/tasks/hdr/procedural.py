@@ -1,6 +1,7 @@
-"""Made-up panoramas for the demo: skies with suns, and rooms with lamps."""
+"""Made-up light: skies to put over real scenes in training, and whole panoramas for the demo."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,30 +9,78 @@ import numpy as np
 from pixmend.media.frame import Frame
 from pixmend.media.radiance import RADIANCE
 from pixmend.ops.light import row_areas
-from pixmend.ops.sphere import directions
+from pixmend.ops.resize import resize
+from pixmend.ops.sphere import directions, latitudes
+
+_SKY = 64, 256
+"""Skies are smooth, so they are drawn at this size and enlarged."""
+_BURNT = np.array([0, 0.45, 1.3])
+"""How fast the air takes red, green and blue from a low sun."""
+
+
+@cache
+def _sky_rays() -> np.ndarray:
+    return directions((2 * _SKY[0], _SKY[1]))[: _SKY[0]]
 
 
 def _noise(rays: np.ndarray, fineness: float, rng: np.random.Generator) -> np.ndarray:
     """(H, W, 1) waves of about unit strength, with no seam."""
-    waves = (rng.normal(0, fineness, (3, 12)) * np.geomspace(1, 6, 12)).astype(np.float32)
-    return (np.sin(rays @ waves + 7 * rng.random(12, np.float32)) @ np.geomspace(0.7, 0.15, 12))[..., None]
+    waves = (rng.normal(0, fineness, (3, 24)) * np.geomspace(1, 12, 24)).astype(np.float32)
+    return (np.sin(rays @ waves + 7 * rng.random(24, np.float32)) @ np.geomspace(0.6, 0.08, 24))[..., None]
 
 
-def _angles_from(rays: np.ndarray, elevation: float, heading: float) -> np.ndarray:
-    centre = np.cos(elevation) * np.cos(heading), np.cos(elevation) * np.sin(heading), np.sin(elevation)
+def _angles_from(rays: np.ndarray, elevation: float, longitude: float) -> np.ndarray:
+    centre = np.cos(elevation) * np.cos(longitude), -np.cos(elevation) * np.sin(longitude), np.sin(elevation)
     return np.arccos((rays @ centre).clip(-1, 1))[..., None]
 
 
-def _sky(rays: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    up, elevation = rays[..., 2:], rng.uniform(0.25, 1)
-    angle = _angles_from(rays, elevation, rng.uniform(0, 2 * np.pi))
-    haze, sunlight = np.exp(-4 * up.clip(min=0)), np.array([1, 0.7 + 0.25 * elevation, 0.4 + 0.5 * elevation])
-    sky = (1 - haze) * [0.1, 0.22, 0.55] + haze * [0.5, 0.58, 0.68]
-    sky += (_noise(rays, 3, rng) - 0.5).clip(0, 1) * 0.5 + sunlight * (4 * np.exp(-angle / 0.1) + 0.4 * np.exp(-angle))
-    land = rng.uniform([0.08, 0.12, 0.03], [0.25, 0.25, 0.12]) * np.exp(0.3 * _noise(rays, 10, rng))
-    disc = np.exp((angle.min() ** 2 - angle**2) / (2 * (2 / len(rays)) ** 2))
-    sun = sunlight * disc / (disc * row_areas(len(rays))).mean() * rng.uniform(0.4, 0.8)
-    return np.where(up > 0.03 * _noise(rays, 4, rng), sky + sun, land)
+def _overcast(angle: np.ndarray, clouds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    rise = 1 + rng.uniform(0, 2) * _sky_rays()[..., 2:]
+    glow = 1 + rng.uniform(0, 1.8) ** 2 * np.exp(-((angle / rng.uniform(0.3, 1.1)) ** 1.5))
+    return rise * glow * np.exp(rng.uniform(0.02, 0.3) * clouds + rng.uniform(0, 0.25) * np.array([-1, -0.3, 0.6]))
+
+
+def _clear(angle: np.ndarray, clouds: np.ndarray, sunlight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    haze = np.exp(-rng.uniform(3, 8) * _sky_rays()[..., 2:])
+    blue = np.exp(rng.uniform(0.6, 1.2) * np.array([-1.5, -0.8, 0]))
+    sky = (1 - haze) * blue + haze * rng.uniform(0.8, 2.5) * (0.5 + 0.5 * sunlight)
+    sky *= 1 + rng.uniform(0.5, 2) * np.exp(-angle / 0.6)
+    aureole = rng.uniform(1, 4) * (0.15 / (angle + 0.02)) ** rng.uniform(1.1, 1.7) * np.exp(-angle)
+    cover = (clouds - rng.uniform(0.3, 3)).clip(0, 1) * (angle / 0.2).clip(0, 1)
+    return (sky + aureole * sunlight * (1 + haze)) * (1 - cover) + cover * (1.3 + 3 * aureole) * sunlight**0.3
+
+
+def _skyline(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """(W,) radians above the horizon: flat roofs, and the ragged tops of hills and trees."""
+    roofs = (rng.exponential(1, 40) * (rng.random(40) < rng.random()))[np.sort(rng.integers(40, size=size[1]))]
+    ragged = _noise(directions((1, size[1])), 3, rng)[0, :, 0].clip(min=0)
+    return np.maximum(roofs * rng.uniform(0, 0.3), ragged * rng.uniform(0, 0.2)).clip(0, 0.9) + 0.01
+
+
+def put_outdoors(land: np.ndarray, rng: np.random.Generator, sunny: bool) -> None:
+    """Put a new sky over a panorama, in place. What is left of it is dimmed to what that sky would light."""
+    height, width = land.shape[:2]
+    skyline, column = _skyline((height, width), rng), rng.integers(width)
+    elevation = max(np.arcsin(rng.uniform(0.18, 0.98) ** 2), skyline[column] + 0.03)
+    angle = _angles_from(_sky_rays(), elevation, 2 * np.pi * ((column + 0.5) / width - 0.5))
+    clouds = _noise(_sky_rays() * np.array([1, 1, 3], np.float32), 2, rng)
+    air = rng.uniform(0.03, 0.14) / (np.sin(elevation) + 0.04)
+    sunlight = np.exp(-air * _BURNT)
+    sky = (_clear(angle, clouds, sunlight, rng) if sunny else _overcast(angle, clouds, rng)).astype(np.float32)
+    skylight = float((sky * row_areas(2 * _SKY[0])[: _SKY[0]]).mean())
+    sun = sunny * skylight * 2 ** rng.normal(1.2, 0.6) * np.exp(-air) * sunlight  # as a mean over the sphere
+
+    albedo = 0.07 * 2 ** rng.normal(0, 0.6)
+    ground = albedo * (skylight + 4 * sun.mean() * np.sin(elevation))
+    land *= np.float32(ground / (np.median(land[height // 3 :: 8, ::8]) + 1e-3 * land[::8, ::8].mean() + 1e-30))
+    np.minimum(land, np.float32(ground * rng.uniform(2, 5)), out=land)
+    open_sky = latitudes(height)[: height // 2, None] > skyline
+    land[: height // 2][open_sky] = resize(sky, (height // 2, width), "linear")[open_sky]
+
+    row = min(max(int((0.5 - elevation / np.pi) * height), 2), height - 3)
+    glare = np.array([0.002, 0.1, 0.8, 0.1, 0.002])
+    disc = np.outer(glare, glare)[..., None] * sun * height * width / row_areas(height)[row]
+    land[row - 2 : row + 3, (column + np.arange(-2, 3)) % width] += disc
 
 
 def _room(rays: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -43,14 +92,17 @@ def _room(rays: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         angle, radius = _angles_from(rays, rng.uniform(0.2, 1.1), rng.uniform(0, 2 * np.pi)), rng.uniform(0.06, 0.14)
         glow = rng.uniform(10, 20) * (angle < radius) + 0.6 * np.exp(-angle / (2 * radius))
         light += glow * [1, rng.uniform(0.8, 0.95), rng.uniform(0.55, 0.95)]
-    return light
+    return light.astype(np.float32)
 
 
 def panorama(seed: int, height: int) -> np.ndarray:
-    """float32 (height, 2 * height, 3) radiance: a sky for an even `seed`, and a room for an odd one."""
-    return (_room if seed % 2 else _sky)(directions((height, 2 * height)), np.random.default_rng(seed)).astype(
-        np.float32
-    )
+    """float32 (height, 2 * height, 3) radiance: a sunny day for an even `seed`, and a lamplit room for an odd one."""
+    rays, rng = directions((height, 2 * height)), np.random.default_rng(seed)
+    if seed % 2:
+        return _room(rays, rng)
+    land = (rng.uniform([0.5, 0.7, 0.2], [1, 1, 0.5]) * np.exp(0.3 * _noise(rays, 6, rng))).astype(np.float32)
+    put_outdoors(land, rng, sunny=True)
+    return land
 
 
 def write_panoramas(folder: Path, seeds: Iterable[int], height: int = 128) -> Path:

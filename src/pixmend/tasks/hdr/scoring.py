@@ -15,7 +15,7 @@ from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import Frame, show_size
 from pixmend.metrics import radiance
 from pixmend.metrics.fidelity import psnr
-from pixmend.ops.colour import linear_to_srgb, quantise, to_float
+from pixmend.ops.colour import quantise, to_float
 from pixmend.ops.resize import resize
 from pixmend.tasks.hdr.cameras import at_test_exposure, linearise, midtone_ratio, photograph
 from pixmend.tasks.hdr.data import read_light, read_photo
@@ -25,7 +25,7 @@ from pixmend.tasks.hdr.predictors import Trivial
 
 def _clipped(truth: np.ndarray, scale: int) -> np.ndarray:
     size = truth.shape[0] // scale, truth.shape[1] // scale
-    return quantise(resize(linear_to_srgb(truth.clip(0, 1)), size, "area"))
+    return resize(photograph(truth), size, "area")
 
 
 class Rules(Protocol):

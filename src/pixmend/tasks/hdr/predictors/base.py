@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Relighter(Predictor):
-    """After `prepare`, frames are sRGB with three channels, and their note `photo` is the result's size if given."""
+    """After `prepare` a frame is sRGB with three channels. Subclasses leave the enlarged photo in its note `photo`."""
 
     def __init__(self, options: HdrOptions, clip: Clip) -> None:
         self.options, self.name = options, clip.name

@@ -4,8 +4,9 @@ model: {name: gain, width: 24, hidden: 64, height: 512, dropout: 0.1}
 data:
   points: 2048
   scale_chance: 0.12
+  sky_chance: 0.25
   camera: {spread: 1.1, curve_chance: 0.15, jpeg_chance: 0.2}
-losses: {pu21: 1, diffuse: 1, glossy: 0.3, sun: 0.15}
+losses: {pu21: 1, diffuse: 1, glossy: 0.3, sun: 0.3}
 steps: 4000
 batch_size: 6
 precision: auto
