@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 SUMMARIES = {
     "upscale": "Enlarge photos and video.",
+    "inpaint": "Remove objects and logos from video.",
     "hdr": "Turn a 360° photo into an HDR lighting map.",
 }
 

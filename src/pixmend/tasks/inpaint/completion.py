@@ -1,0 +1,109 @@
+"""Completing flow with a LAFC network."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
+
+from pixmend.contracts import Footprint, Network, Predictor, Region, Window
+from pixmend.media.frame import Frame
+from pixmend.ops.fill import laplace_fill
+from pixmend.ops.flow import resize_flow
+from pixmend.tasks.inpaint.motion import Motion
+from pixmend.tasks.inpaint.plates import Plate, dilate, resize_mask, size_within
+
+INTERVAL = 3
+"""Frames between the flows that the three-flow network reads."""
+GUARD = 8 / 432
+"""How far beyond the hole the network's flow replaces the measured one, as a share of the longer side."""
+
+
+@dataclass
+class Holed:
+    """A flow with its (H, W) hole, and both as a network that works on so many `pixels` reads them."""
+
+    flow: np.ndarray
+    hole: np.ndarray
+    pixels: int
+
+    @cached_property
+    def inputs(self) -> tuple[np.ndarray, np.ndarray]:
+        size = size_within(self.hole.shape, self.pixels, multiple=4)
+        hole = resize_mask(self.hole, size)
+        return laplace_fill(resize_flow(self.flow, size), hole).transpose(2, 0, 1), hole[None].astype(np.float32)
+
+
+def reflected(index: int, count: int) -> int:
+    period = max(2 * count - 2, 1)
+    return min(index % period, -index % period)
+
+
+class Completer:
+    REACH = INTERVAL
+
+    def __init__(self, network: Network, sizes: dict[str, Any]) -> None:
+        self._run = network.eager("forward" if sizes is network.architecture else "completer")
+        self._offsets = (0,) if sizes["flows"] == 1 else (-INTERVAL, 0, INTERVAL)
+        self.pixels = sizes["size"][0] * sizes["size"][1]
+        self._holed: WeakKeyDictionary[Motion, Holed] = WeakKeyDictionary()
+        self._done: WeakSet[Motion] = WeakSet()
+
+    @classmethod
+    def of(cls, network: Network | None) -> Completer | None:
+        """The model itself if it is a LAFC, or the one that an FGT model holds."""
+        if network is None:
+            return None
+        sizes = network.architecture if network.architecture["name"] == "lafc" else network.architecture["completer"]
+        return cls(network, sizes) if sizes else None
+
+    def complete(self, flows: Sequence[Holed], index: int) -> np.ndarray:
+        """One of consecutive flows, with the network's answer in its hole."""
+        own = flows[index]
+        if not own.hole.any():
+            return own.flow
+        inputs = zip(*(flows[reflected(index + offset, len(flows))].inputs for offset in self._offsets), strict=True)
+        [flow] = self._run(*(np.stack(arrays)[None] for arrays in inputs))
+        return np.where(own.hole[..., None], resize_flow(flow.transpose(1, 2, 0), own.hole.shape), own.flow)
+
+    def complete_motion(self, plates: Sequence[Plate], ends_scene: bool) -> int:
+        """Complete, once, each whole-frame motion whose neighbours are known. Returns how many plates that covers."""
+        ready = len(plates) if ends_scene else len(plates) - self.REACH
+        for motions in ([(p.onward, p) for p in plates[:-1]], [(p.backward, p) for p in plates[1:]]):
+            flows = [self._as_measured(motion, plate) for motion, plate in motions if motion]
+            for index, (motion, _) in enumerate(motions[: ready - 1]):
+                if motion and motion not in self._done:
+                    motion.flow = self.complete(flows, index)
+                    self._done.add(motion)
+        return ready
+
+    def _as_measured(self, motion: Motion, plate: Plate) -> Holed:
+        if motion not in self._holed:
+            cells = motion.misfit.shape
+            self._holed[motion] = Holed(
+                motion.flow, dilate(resize_mask(plate.hole, cells), GUARD * max(cells)), self.pixels
+            )
+        return self._holed[motion]
+
+
+class FlowCompletion(Predictor):
+    """Completes a clip of flows, for scoring: with the model's LAFC, or else by the Laplace fill."""
+
+    footprint = Footprint(context=INTERVAL)
+
+    def __init__(self, network: Network | None, masks: Sequence[np.ndarray]) -> None:
+        self._completer, self._masks = Completer.of(network), masks
+
+    def prepare(self, frame: Frame) -> Frame:
+        hole, frame.cut = self._masks[frame.index], False
+        pixels = self._completer.pixels if self._completer else 0
+        frame.notes["holed"] = Holed(laplace_fill(frame.pixels, hole), hole, pixels)
+        return frame
+
+    def predict(self, window: Window, region: Region) -> list[np.ndarray]:
+        flows, index = [frame.notes["holed"] for frame in window.frames], window.targets.start
+        return [self._completer.complete(flows, index) if self._completer else flows[index].flow]

@@ -1,0 +1,69 @@
+"""The `inpaint` task."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Start, Task, Tensors
+from pixmend.media.clip import Clip
+from pixmend.tasks.inpaint.options import InpaintOptions
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pixmend.contracts import Training
+    from pixmend.tasks.inpaint.config import InpaintRecipe
+
+
+class Inpaint(Task):
+    name = "inpaint"
+    options = InpaintOptions
+    temporal = True
+
+    def predictor(self, network: Network | None, options: InpaintOptions, clip: Clip) -> Predictor:
+        if options.of_flow:
+            from pixmend.tasks.inpaint.completion import FlowCompletion
+            from pixmend.tasks.inpaint.scoring import example_holes
+
+            return FlowCompletion(network, example_holes(options.mask))
+        if network is None or network.architecture["name"] == "lafc":
+            from pixmend.tasks.inpaint.predictor import FlowFill
+
+            return FlowFill(network, options, clip)
+        from pixmend.tasks.inpaint.pipeline import Pipeline
+
+        return Pipeline(network, options, clip)
+
+    def protocols(self) -> list[Protocol]:
+        from pixmend.tasks.inpaint.scoring import FlowBenchmark, FrameBenchmark
+
+        return [FrameBenchmark(), FlowBenchmark()]
+
+    def build(self, architecture: Architecture, weights: Tensors) -> nn.Module:
+        from pixmend.tasks.inpaint.networks import build
+
+        return build(architecture)
+
+    def recognise(self, tensors: Tensors) -> tuple[Architecture, Tensors] | None:
+        from pixmend.tasks.inpaint.networks.published import recognise
+
+        return recognise(tensors)
+
+    def describe(self, module: nn.Module) -> Architecture:
+        return {"name": "custom", "size": [240, 432], "signed_flow": False, "completer": None}
+
+    def recipe_type(self) -> type[InpaintRecipe]:
+        from pixmend.tasks.inpaint.config import InpaintRecipe
+
+        return InpaintRecipe
+
+    def training(self, recipe: InpaintRecipe, start: Start | None) -> Training:
+        from pixmend.tasks.inpaint.training import FgtTraining, LafcTraining
+
+        return LafcTraining(recipe, start) if recipe.model.name == "lafc" else FgtTraining(self, recipe, start)
+
+    def demo(self, folder: Path) -> Demo:
+        from pixmend.tasks.inpaint.demo import write_demo
+
+        return write_demo(folder)
