@@ -1,7 +1,8 @@
 """The Python API: each function joins a task to an engine. The command line is a thin layer over it."""
 
 from pixmend.api.evaluating import evaluate
+from pixmend.api.reporting import report
 from pixmend.api.running import Mender, load
 from pixmend.api.training import train
 
-__all__ = ["Mender", "evaluate", "load", "train"]
+__all__ = ["Mender", "evaluate", "load", "report", "train"]

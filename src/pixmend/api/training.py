@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixmend.api.models import StrPath, built_in, open_model
 from pixmend.contracts import Start, Task
-from pixmend.errors import PixmendError, suggest
+from pixmend.errors import PixmendError, import_extra, suggest
 from pixmend.tasks import SUMMARIES, get_task
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pixmend.config.recipe import Recipe
-    from pixmend.training.loop import Run
+    from pixmend.training.folder import Run
 
 
 def recipe_path(name: StrPath, task: Task | None = None) -> Path:
@@ -52,10 +53,13 @@ def train(
     test: Any = (),
     init: StrPath | None = None,
     network: nn.Module | None = None,
-    resume: StrPath | None = None,
+    resume: StrPath | int | None = None,
     overrides: Mapping[str, Any] | None = None,
     task: str | Task | None = None,
     device: str = "auto",
+    devices: int = 1,
+    notify: str | None = None,
+    wandb: str | None = None,
     **keys: Any,
 ) -> Run:
     """Train a model, or continue the run that is already in `out`.
@@ -71,8 +75,22 @@ def train(
         resume: The checkpoint to continue from, if not the newest.
         overrides: Recipe keys, nested ones with dots. Top-level keys can also be passed as keywords.
         task: Needed only for your own task.
+        devices: Processes to train on. Several get copies of the arguments, so `network` itself is not trained,
+            and the calling script needs an `if __name__ == "__main__":` guard.
+        notify: An apprise URL to tell of the start, each new best, failure and the finish.
+        wandb: A Weights & Biases project to log to.
     """
     chosen, config = open_recipe(recipe, {**(overrides or {}), **keys}, None if task is None else get_task(task))
+    if wandb:
+        import_extra("wandb", "wandb")
+    if devices < 1:
+        raise PixmendError(f"devices should be at least 1, not {devices}.")
+    if devices > 1:
+        from pixmend.training.launch import launch
+
+        settings = {"val": val, "test": test, "init": init, "network": network, "resume": resume, "task": task}
+        settings |= {"overrides": overrides, "device": device, "notify": notify, "wandb": wandb}
+        return launch(partial(train, recipe, data, out, **settings, **keys), devices, device)
 
     from pixmend.training import loop
     from pixmend.training.sources import Sources, name_sources
@@ -84,4 +102,5 @@ def train(
     elif network is not None:
         start = Start(network, chosen.describe(network))
     sources = Sources(data, name_sources(val), name_sources(test), model.digest if model else None)
-    return loop.train(chosen, config, sources, Path(out), start, None if resume is None else str(resume), device)
+    named = None if resume is None else str(resume)
+    return loop.train(loop.Job(chosen, config, sources, Path(out), start, named, device, notify, wandb))

@@ -1,28 +1,25 @@
 """The command line. It parses and prints; the API does the work."""
 
-import logging
 import sys
 
 from pixmend.cli.commands import app
 from pixmend.errors import PixmendError
-
-
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, because a progress bar swaps the stream to keep messages above itself.
-        print(record.getMessage(), file=sys.stderr)
+from pixmend.machine import keep_freed_memory
+from pixmend.training.console import show_messages
 
 
 def main() -> None:
-    logger = logging.getLogger("pixmend")
-    logger.handlers = [_Messages(logging.INFO)]
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    keep_freed_memory()
+    show_messages()
     try:
         app(prog_name="pixmend")
     except PixmendError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        from pixmend.training.faults import out_of_memory
+
+        if not out_of_memory(error):
+            raise
         sys.exit("Error: out of memory.")

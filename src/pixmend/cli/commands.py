@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import pixmend
 from pixmend.cli.tables import print_rows, print_scores
-from pixmend.cli.tasks import MODEL_HELP, Device, EvalGroup, TaskGroup
+from pixmend.cli.tasks import MODEL_HELP, Device, EvalGroup, Overwrite, TaskGroup
 from pixmend.tasks import SUMMARIES
 
 app = typer.Typer(
@@ -37,6 +37,12 @@ def train(
     init: Annotated[str | None, Option(help=f"The model to start from. {MODEL_HELP}")] = None,
     resume: Annotated[str | None, Option(help="The checkpoint to continue from: a step or a file.")] = None,
     device: Device = "auto",
+    devices: Annotated[int, Option(min=1, help="Processes on this machine, one for each GPU.")] = 1,
+    notify: Annotated[
+        str | None,
+        Option(metavar="URL", envvar="PIXMEND_NOTIFY", help="An apprise URL for start, new best, failure and finish."),
+    ] = None,
+    wandb: Annotated[str | None, Option(metavar="PROJECT", help="Log to Weights & Biases too.")] = None,
 ) -> None:
     """Train a model from a recipe."""
     from pixmend.config.parsing import parse_overrides
@@ -52,7 +58,20 @@ def train(
         resume=resume,
         overrides=keys,
         device=device,
+        devices=devices,
+        notify=notify,
+        wandb=wandb,
     )
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare runs on one offline page."""
+    pixmend.report(runs, output, overwrite=overwrite)
 
 
 @app.command()

@@ -1,34 +1,24 @@
-"""From YAML and `key=value` overrides to a checked recipe, and back."""
+"""From a YAML file and `key=value` overrides to a checked recipe, and back."""
 
-import copy
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
 
-from pixmend.errors import PixmendError, first_line, raise_all, suggest
+from pixmend.config.reading import MAX_SIZE, parse_yaml
+from pixmend.errors import PixmendError, raise_all, suggest
 from pixmend.files import require_file
 
 Config = TypeVar("Config", bound=BaseModel)
 
 
-def parse_yaml(text: str | bytes, origin: object) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise PixmendError(f"{origin}{line}: {error.problem}.") from error
-    except YAMLError as error:
-        raise PixmendError(f"{origin} is not YAML text: {first_line(error)}.") from error
-
-
 def read_recipe(path: Path) -> dict[str, Any]:
     require_file(path)
-    values = parse_yaml(path.read_bytes(), path)
+    with path.open("rb") as file:
+        values = parse_yaml(file.read(MAX_SIZE + 1), path)
     if not isinstance(values, dict):
         raise PixmendError(f"{path} is not a recipe: it should hold `key: value` lines.")
     return values
@@ -41,20 +31,22 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
         key, equals, value = word.partition("=")
         if not (key and equals):
             raise PixmendError(f"{word} is not an override. Write key=value, such as optim.lr=1e-4.")
-        overrides[key] = parse_yaml(value, word)
+        overrides[key] = parse_yaml(value, f"{word:.80}")
     return overrides
 
 
 def override(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `values` with each dotted key set."""
-    result = copy.deepcopy(dict(values))
+    result = dict(values)
     for key, value in overrides.items():
         *parents, leaf = key.split(".")
         section = result
         for parent in parents:
-            section = section.setdefault(parent, {})
-            if not isinstance(section, dict):
+            inner = section.get(parent)
+            if not isinstance(inner, Mapping | None):
                 raise PixmendError(f"Cannot set {key}: {parent} has no keys of its own.")
+            section[parent] = dict(inner or {})  # a copy, since a YAML alias may share it with another section
+            section = section[parent]
         section[leaf] = value
     return result
 
@@ -74,6 +66,22 @@ def _keys_at(kind: type[BaseModel], location: Iterable[int | str]) -> list[str]:
     return list(dict.fromkeys(name for section in sections for name in section.model_fields))
 
 
+def _dotted_keys(kind: type[BaseModel]) -> Iterator[str]:
+    for name, entry in kind.model_fields.items():
+        yield name
+        yield from (f"{name}.{key}" for section in _sections(entry.annotation) for key in _dotted_keys(section))
+
+
+def _hint(kind: type[BaseModel], location: list[int | str]) -> str:
+    """The same key in another section, or else the closest key in this one."""
+    name = str(location[-1])
+    if "." in name:
+        return "Dots are for the command line; in a file, write it as nested keys."
+    elsewhere = dict.fromkeys(key for key in _dotted_keys(kind) if f".{key}".endswith(f".{name}"))
+    elsewhere.pop(".".join(map(str, location)), None)
+    return f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(name, _keys_at(kind, location[:-1]))
+
+
 def validate(kind: type[Config], values: Mapping[str, Any], origin: object) -> Config:
     try:
         return kind.model_validate(values)
@@ -83,8 +91,7 @@ def validate(kind: type[Config], values: Mapping[str, Any], origin: object) -> C
             location = [part for part in error["loc"] if part != "[key]"]
             key = ".".join(map(str, location))
             if error["type"] == "extra_forbidden":
-                hint = suggest(str(location[-1]), _keys_at(kind, location[:-1]))
-                problems.append(f"{origin}: unknown key {key}. {hint}")
+                problems.append(f"{origin}: unknown key {key}. {_hint(kind, location)}")
             elif error["type"] == "value_error":
                 problems.append(f"{origin}: {key}{': ' * bool(key)}{error['msg'].removeprefix('Value error, ')}")
             else:

@@ -1,6 +1,6 @@
 """The keys that every recipe has. A task's recipe adds its own `model`, `data` and `losses`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -10,6 +10,9 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
 )
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -20,6 +23,13 @@ class Section(BaseModel):
     """A mapping in a recipe. Unknown keys are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_flag_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (int, float):
+            raise ValueError(f"expected a number, not {str(value).lower()}.")
+        return value
 
 
 class Schedule(Section):
@@ -38,6 +48,12 @@ class Schedule(Section):
     """`restarts`: how much longer each period is than the last."""
     floor: Share = 0
     """Where `linear`, `cosine` and `restarts` end."""
+
+    @model_validator(mode="after")
+    def _has_milestones(self) -> Self:
+        if self.kind == "multi_step" and not self.milestones:
+            raise ValueError("multi_step needs milestones, such as [1000, 2000].")
+        return self
 
 
 class Group(Section):
@@ -63,6 +79,12 @@ class Optim(Section):
     """The largest gradient norm."""
     groups: list[Group] = []
     schedule: Schedule = Schedule()
+
+    @model_validator(mode="after")
+    def _has_momentum(self) -> Self:
+        if self.nesterov and not self.momentum:
+            raise ValueError("nesterov needs a momentum above 0.")
+        return self
 
 
 class Recipe(Section):

@@ -1,6 +1,9 @@
 """Batches by position. Step `s` always holds samples `s * batch_size` onwards, however they are shared out."""
 
-from collections.abc import Iterator, Sequence
+import multiprocessing
+import signal
+import traceback
+from collections.abc import Generator, Sequence
 
 import numpy as np
 import torch
@@ -8,8 +11,9 @@ from torch.utils import data as torch_data
 
 from pixmend.config.recipe import Recipe
 from pixmend.contracts import Batch, Dataset, Draw
-from pixmend.errors import PixmendError
-from pixmend.training.processes import Team
+from pixmend.errors import PixmendError, first_line
+from pixmend.evaluation.team import Team
+from pixmend.training.faults import STOP_SIGNALS, die_with_parent, out_of_memory
 
 
 def load_batch(dataset: Dataset, seed: int, positions: Sequence[int]) -> Batch:
@@ -36,25 +40,56 @@ def part_size(recipe: Recipe, team: Team) -> int:
     return size
 
 
-class _Steps(torch_data.Dataset[list[Batch]]):
+class _Steps(torch_data.Dataset[list[Batch] | Exception]):
     def __init__(self, dataset: Dataset, recipe: Recipe, team: Team) -> None:
         self.dataset, self.seed, self.batch_size = dataset, recipe.seed, recipe.batch_size
         self.size = part_size(recipe, team)
         self.offsets = [(team.rank * recipe.accumulate + i) * self.size for i in range(recipe.accumulate)]
 
-    def __getitem__(self, index: int) -> list[Batch]:
-        starts = (index * self.batch_size + offset for offset in self.offsets)
+    def _load(self, step: int) -> list[Batch]:
+        starts = (step * self.batch_size + offset for offset in self.offsets)
         return [load_batch(self.dataset, self.seed, range(start, start + self.size)) for start in starts]
+
+    def __getitem__(self, index: int) -> list[Batch] | Exception:
+        if torch_data.get_worker_info() is None:
+            return self._load(index)
+        # Errors travel as values, since the loader would bury a raised one in a traceback.
+        try:
+            return [_shared(part) for part in self._load(index)]
+        except PixmendError as error:
+            return error
+        except Exception as error:
+            if out_of_memory(error):
+                return MemoryError()
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return PixmendError(
+                f"A loader worker failed at step {index + 1} with {type(error).__name__}: {first_line(error)} "
+                f"({place.filename}, line {place.lineno}). Set workers=0 for the whole traceback."
+            )
+
+
+def _shared(batch: Batch) -> Batch:
+    """Left to the loader's queue, a failure to do this drops the batch and the run waits for ever."""
+    try:
+        return {key: tensor.share_memory_() for key, tensor in batch.items()}
+    except RuntimeError as error:
+        raise PixmendError(
+            f"A loader worker ran out of shared memory ({first_line(error)}). "
+            "Enlarge /dev/shm (Docker's --shm-size), or set workers=0."
+        ) from error
 
 
 def _start_worker(_: int) -> None:
     import cv2
 
     cv2.setNumThreads(0)  # its thread pool does not survive a fork
+    for number in STOP_SIGNALS:  # they reach the whole job, and the trainer needs its workers until it has saved
+        signal.signal(number, signal.SIG_IGN)
+    die_with_parent()
 
 
-def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Iterator[list[Batch]]:
-    """This process's parts of each batch, from step `first` to the end."""
+def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch], None, None]:
+    """This process's parts of each batch, from step `first` to the end. Closing it ends the workers."""
     loader = torch_data.DataLoader(
         _Steps(dataset, recipe, team),
         batch_size=None,
@@ -64,5 +99,21 @@ def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> It
         pin_memory=team.device.type == "cuda",
         generator=torch.Generator(),  # or the loader would draw from the global one
     )
-    for parts in loader:
-        yield [to_device(part, team.device) for part in parts]
+    others = set(multiprocessing.active_children())
+    steps = iter(loader)
+    workers = set(multiprocessing.active_children()) - others
+    try:
+        for parts in steps:
+            if isinstance(parts, Exception):
+                raise parts
+            yield [to_device(part, team.device) for part in parts]
+    except (ConnectionError, EOFError, FileNotFoundError) as error:
+        if not workers:
+            raise
+        # A batch is fetched from the worker that made it. `explaining` knows these words as the loader's.
+        raise RuntimeError("DataLoader worker exited unexpectedly") from error
+    finally:
+        if workers:
+            steps._shutdown_workers()  # pyright: ignore[reportAttributeAccessIssue]
+        for worker in workers:  # a stuck one ignores the loader's SIGTERM
+            worker.kill()

@@ -1,12 +1,25 @@
 """Summing up the steps between two reports."""
 
+import math
+import sys
 import time
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from pixmend.training.processes import Team
+from pixmend.evaluation.team import Team
+
+
+def peak_memory(device: torch.device) -> float:
+    """Megabytes: the GPU's when training on one, otherwise this process's."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 1e6
+    if sys.platform == "win32":
+        return math.nan
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 class Meter:
@@ -14,17 +27,20 @@ class Meter:
 
     def __init__(self, step: int) -> None:
         self._first_step = step
-        self._began = self._since = self._paused = time.perf_counter()
-        self._waited = 0.0
+        self._began = self._mark = time.perf_counter()
+        self._waited = self._worked = 0.0
         self._readings: list[Mapping[str, Tensor | float]] = []
 
-    def pause(self) -> None:
-        self._paused = time.perf_counter()
+    def lap(self) -> float:
+        """Seconds since the last lap. Time whose lap is thrown away, as validation's is, counts for nothing."""
+        before, self._mark = self._mark, time.perf_counter()
+        return self._mark - before
 
-    def resume(self) -> None:
-        self._waited += time.perf_counter() - self._paused
+    def got_batch(self) -> None:
+        self._waited += self.lap()
 
     def add(self, readings: Mapping[str, Tensor | float]) -> None:
+        self._worked += self.lap()
         self._readings.append(readings)
 
     def seconds_per_step(self, step: int) -> float:
@@ -37,8 +53,9 @@ class Meter:
                 series = torch.stack([torch.as_tensor(r[name]) for r in self._readings if name in r])
                 latest = team.mean(series.nan_to_num(torch.nan, torch.nan, torch.nan).nanmean()).item()
             values[name] = latest
-        elapsed = time.perf_counter() - self._since
+        elapsed = self._waited + self._worked + self.lap()  # the last lap waits for the GPU
         values["samples_per_second"] = len(self._readings) * batch_size / elapsed
         values["data_wait"] = self._waited / elapsed
-        self._readings, self._waited, self._since = [], 0.0, time.perf_counter()
+        values["peak_memory_mb"] = peak_memory(team.device)
+        self._readings, self._waited, self._worked = [], 0.0, 0.0
         return values

@@ -75,8 +75,9 @@ class Average:
     def __init__(self, network: nn.Module, decay: float) -> None:
         self.network = copy.deepcopy(network).requires_grad_(False)
         self.decay = decay
-        pairs = zip(*([*net.parameters(), *net.buffers()] for net in (self.network, network)), strict=True)
-        self._pairs = list(pairs)
+        ours, theirs = self.network.state_dict(keep_vars=True), network.state_dict(keep_vars=True)
+        # Only what is saved, and a tensor that goes by two names only once.
+        self._pairs = list({id(ours[name]): (ours[name], theirs[name]) for name in ours}.values())
 
     @torch.no_grad()
     def update(self, step: int) -> None:

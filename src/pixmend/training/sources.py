@@ -1,10 +1,10 @@
-"""A run's data: opening all of it before the first step, and recording what it was."""
+"""A run's data: opening all of it before the first step, and fingerprinting it."""
 
+import json
 import os
-import platform
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,28 @@ from pixmend.contracts import Dataset, Training
 from pixmend.data.checks import load_all
 from pixmend.data.own import OwnDataset
 from pixmend.errors import PixmendError, raise_all
-from pixmend.files import digest
-from pixmend.training.processes import Team
+from pixmend.files import atomic, cache_folder, digest, text_digest
+
+
+def _digests(files: Sequence[Path]) -> list[str]:
+    """The files' digests. They are read again only if one has been touched, so that a large run resumes quickly."""
+    stamp = text_digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in map(Path.stat, files)])
+    memo = cache_folder("digests") / f"{text_digest(files)}.json"
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads(memo.read_bytes())[stamp]
+    digests = load_all(files, digest)
+    with atomic(memo) as draft:
+        draft.write_text(json.dumps({stamp: digests}))
+    return digests
+
+
+def _fingerprint(role: str, dataset: Dataset) -> dict[str, str]:
+    """A digest of each file, under names that stay the same when a folder is moved."""
+    if not dataset.files:
+        return {f"the length of {role}": str(len(dataset.examples()))}
+    files = [path.absolute() for path in dataset.files]
+    root = os.path.commonpath(list({path.parent for path in files}))
+    return dict(zip((f"{role}/{path.relative_to(root).as_posix()}" for path in files), _digests(files), strict=True))
 
 
 @dataclass(frozen=True)
@@ -25,14 +45,14 @@ class OpenData:
     init_digest: str | None
 
     def fingerprint(self) -> dict[str, str]:
-        """A digest of each input, under names that stay the same when a folder is moved."""
-        named: dict[str, Path] = {}
-        for role, dataset in {"data": self.training, **self.validation}.items():
-            if dataset.files:
-                root = os.path.commonpath([path.absolute().parent for path in dataset.files])
-                named |= {f"{role}/{path.absolute().relative_to(root).as_posix()}": path for path in dataset.files}
-        digests = dict(zip(named, load_all(list(named.values()), digest), strict=True))
+        """A digest of each input on which the run's models depend."""
+        digests = _fingerprint("data", self.training)
+        for name, dataset in self.validation.items():
+            digests |= _fingerprint("--val data" if name == "data" else name, dataset)
         return digests | ({"--init": self.init_digest} if self.init_digest else {})
+
+    def test_fingerprint(self) -> dict[str, str]:
+        return {name: text_digest(_fingerprint(name, dataset)) for name, dataset in self.test.items()}
 
 
 @dataclass(frozen=True)
@@ -74,18 +94,10 @@ def name_sources(sources: Any) -> dict[str, Any]:
     if isinstance(sources, Mapping):
         return dict(sources)
     listed = isinstance(sources, Sequence) and all(isinstance(s, str | os.PathLike) for s in sources)
+    if sources is None:
+        return {}
     named: dict[str, Any] = {}
     for source in sources if listed and not isinstance(sources, str) else [sources]:
         name = source_name(source)
         named[f"{name}-{len(named) + 1}" if name in named else name] = source
     return named
-
-
-def environment(team: Team) -> dict[str, Any]:
-    versions = {name: version(name) for name in ("pixmend", "torch", "numpy")}
-    return {
-        **versions,
-        "python": platform.python_version(),
-        "device": str(team.device),
-        "processes": team.size,
-    }

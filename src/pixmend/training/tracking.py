@@ -1,87 +1,116 @@
-"""Where a run's figures go: the text log, `metrics.jsonl` and TensorBoard."""
+"""Where a run's figures and pictures go: `metrics.jsonl`, TensorBoard and W&B."""
 
+import io
 import json
-import logging
-import math
+import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
-import torch
+from PIL import Image
 
+from pixmend.errors import PixmendError, first_line, import_extra
+from pixmend.evaluation.scoring import strict_json
 from pixmend.files import atomic
 from pixmend.training.folder import RunFolder
-
-log = logging.getLogger(__name__)
-
-
-def peak_memory(device: torch.device) -> float:
-    """Megabytes: the GPU's when training on one, otherwise this process's."""
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 1e6
-    if sys.platform == "win32":
-        return math.nan
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-
-
-def read_metrics(path: Path) -> list[dict[str, Any]]:
-    """The rows of a `metrics.jsonl`, without a line that a kill cut short."""
-    rows = []
-    for line in path.read_text().splitlines() if path.exists() else ():
-        with suppress(ValueError):
-            rows.append(json.loads(line))
-    return rows
 
 
 def show(values: Mapping[str, float]) -> str:
     return "  ".join(f"{name} {value:.5g}" for name, value in values.items())
 
 
-@contextmanager
-def text_log(path: Path) -> Iterator[None]:
-    """Copy pixmend's messages, the routine ones too, into a file."""
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logger = logging.getLogger("pixmend")
-    level = logger.level
-    logger.setLevel(logging.DEBUG)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-        handler.close()
+class _TensorBoard:
+    """Writes events itself: PyTorch's writer does so from a thread, where a full disk goes unnoticed."""
+
+    def __init__(self, folder: RunFolder, step: int, stack: ExitStack) -> None:
+        from tensorboard.compat.proto import event_pb2
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        self._event: Any = vars(event_pb2)["Event"]
+        folder.tensorboard.mkdir(exist_ok=True)
+        path = folder.tensorboard / f"events.out.tfevents.{time.time():.6f}"
+        self._writer = RecordWriter(stack.enter_context(path.open("wb")))
+        self._write(0, file_version="brain.Event:2")
+        self._write(step + bool(step), session_log={"status": "START"})  # hides what earlier files hold from here on
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write(self._event(wall_time=time.time(), step=step, **content).SerializeToString())
+        self._writer.flush()
+
+    def figures(self, step: int, values: Mapping[str, float]) -> None:
+        self._write(step, summary={"value": [{"tag": _text(k), "simple_value": v} for k, v in values.items()]})
+
+    def picture(self, step: int, name: str, image: Image.Image) -> None:
+        file = io.BytesIO()
+        image.save(file, "jpeg", quality=90)
+        picture = {"height": image.height, "width": image.width, "encoded_image_string": file.getvalue()}
+        self._write(step, summary={"value": [{"tag": _text(name), "image": picture}]})
+
+
+def _text(name: str) -> str:
+    return name.encode(errors="replace").decode()  # file names need not be valid Unicode
+
+
+class _WeightsAndBiases:
+    def __init__(self, folder: RunFolder, project: str, stack: ExitStack) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        self._wandb: Any = import_extra("wandb", "wandb")
+        identity = folder.path / "wandb" / "run-id"
+        if not identity.exists():
+            with atomic(identity) as draft:
+                draft.write_text(uuid.uuid4().hex[:12])
+        # W&B would record the command line, which may hold the --notify URL.
+        words, sys.argv = sys.argv, sys.argv[:1]
+        try:
+            self._run = self._wandb.init(
+                project=project,
+                name=folder.path.resolve().name,
+                id=identity.read_text(),
+                resume="allow",
+                dir=folder.path,
+                config=folder.read_record()["recipe"],
+                settings=self._wandb.Settings(console="off", x_disable_meta=True),
+            )
+        except self._wandb.Error as error:
+            raise PixmendError(f"W&B did not start: {first_line(error)}") from error
+        finally:
+            sys.argv = words
+        stack.push(lambda kind, *_: self._run.finish(exit_code=int(kind is not None)))
+        self._run.define_metric("*", step_metric="step")  # its own counter cannot go back when a run resumes
+
+    def figures(self, step: int, values: Mapping[str, Any]) -> None:
+        self._run.log({"step": step, **values})
+
+    def picture(self, step: int, name: str, image: Image.Image) -> None:
+        self.figures(step, {name: self._wandb.Image(image)})
 
 
 class Tracker(ExitStack):
-    """Records rows of figures for a run that continues after `step`."""
+    """Records figures and pictures. Until it is opened, as on all processes but the first, it does nothing."""
 
-    def __init__(self, folder: RunFolder, step: int) -> None:
-        # TensorBoard's own writer: PyTorch's would import TensorFlow wherever that is installed.
-        from tensorboard.compat.proto import event_pb2, summary_pb2
-        from tensorboard.summary.writer.event_file_writer import EventFileWriter
-
+    def __init__(self) -> None:
         super().__init__()
-        self._event: Any = vars(event_pb2)["Event"]
-        self._summary: Any = vars(summary_pb2)["Summary"]
-        # Rows after the checkpoint are about to be made again.
-        kept = [row for row in read_metrics(folder.metrics) if row["step"] <= step and step]
-        with atomic(folder.metrics) as draft:
+        self._boards: list[_TensorBoard | _WeightsAndBiases] = []
+        self._rows: io.TextIOBase | None = None
+
+    def open(self, folder: RunFolder, kept: Sequence[Mapping[str, Any]], step: int, wandb: str | None) -> None:
+        """Continue after `step`, from the rows that still hold."""
+        with atomic(folder.metrics, durable=True) as draft:
             draft.write_text("".join(json.dumps(row) + "\n" for row in kept))
         self._rows = self.enter_context(folder.metrics.open("a", buffering=1))
-        self._board = EventFileWriter(str(folder.tensorboard))
-        self.callback(self._board.close)
-        restart = vars(event_pb2)["SessionLog"]
-        self._board.add_event(self._event(step=step + bool(step), session_log=restart(status=restart.START)))
+        self._boards.append(_TensorBoard(folder, step, self))
+        if wandb:
+            self._boards.append(_WeightsAndBiases(folder, wandb, self))
 
-    def record(self, step: int, values: Mapping[str, float]) -> None:
-        finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
-        self._rows.write(json.dumps({"step": step, **finite}) + "\n")
-        summary = self._summary(value=[{"tag": name, "simple_value": value} for name, value in values.items()])
-        self._board.add_event(self._event(wall_time=time.time(), step=step, summary=summary))
+    def figures(self, step: int, values: Mapping[str, float]) -> None:
+        if self._rows:
+            self._rows.write(json.dumps({"step": step, **strict_json(values)}) + "\n")
+        for board in self._boards:
+            board.figures(step, values)
+
+    def picture(self, step: int, name: str, image: Image.Image) -> None:
+        for board in self._boards:
+            board.picture(step, name, image)
