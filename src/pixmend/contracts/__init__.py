@@ -2,6 +2,7 @@
 
 from pixmend.contracts.predicting import (
     Architecture,
+    Calibration,
     Footprint,
     Network,
     Options,
@@ -17,6 +18,7 @@ from pixmend.contracts.training import Batch, Dataset, Draw, Phase, Sample, Star
 __all__ = [
     "Architecture",
     "Batch",
+    "Calibration",
     "Dataset",
     "Demo",
     "Draw",

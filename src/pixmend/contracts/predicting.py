@@ -32,10 +32,19 @@ class Options:
         return []
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """Typical inputs, from which int8 arithmetic takes its ranges. `key` names them in the graph cache."""
+
+    key: str
+    inputs: Callable[[], Sequence[np.ndarray]]
+
+
 class Network(ABC):
     """A loaded model. Nothing is built, and PyTorch is not imported, until it is needed."""
 
     architecture: Architecture
+    built_in: bool = False
 
     @property
     @abstractmethod
@@ -44,11 +53,17 @@ class Network(ABC):
 
     @abstractmethod
     def eager(self, method: str = "forward") -> Callable[..., np.ndarray]:
-        """That method of the module, from float32 arrays to one float32 array, run by PyTorch."""
+        """That method of the module, from float32 arrays to one float32 or uint8 array, run by PyTorch."""
 
     @abstractmethod
     def compiled(
-        self, method: str = "forward", *, pixels: int, free_size: bool = True, tiled: bool = False
+        self,
+        method: str = "forward",
+        *,
+        pixels: int,
+        free_size: bool = True,
+        tiled: bool = False,
+        int8: Calibration | None = None,
     ) -> Callable[..., np.ndarray]:
         """Like `eager`, on the fastest back end that gives the same result.
 
@@ -59,6 +74,8 @@ class Network(ABC):
             free_size: All arguments are (B, C, H, W) with one H and W, and one graph can serve all sizes.
                 Otherwise each set of shapes gets its own graph.
             tiled: Several threads will call at once, so each call should take a share of the cores.
+            int8: Allows 8-bit arithmetic in a method of one argument, if on these inputs it stays
+                close to float32.
         """
 
 

@@ -17,7 +17,8 @@ from pixmend.media.clip import ArrayClip
 class OwnDataset(Dataset):
     """Anything with `len` and indexing whose items are `(input, target)` or mappings with those keys.
 
-    Pictures are (C, H, W) and clips (T, C, H, W), as arrays or tensors. Other keys of a mapping reach the batch.
+    Pictures are (C, H, W) and clips (T, C, H, W), as arrays or tensors. Other keys of a mapping reach the batch,
+    except `options`: the task's options for scoring that item, such as its mask.
     """
 
     def __init__(self, items: Any, indices: Sequence[int] | None = None) -> None:
@@ -26,7 +27,7 @@ class OwnDataset(Dataset):
         if not self.indices:
             raise PixmendError("The data set is empty.")
 
-    def _item(self, index: int, seed: int) -> Sample:
+    def _item(self, index: int, seed: int) -> Mapping[str, Any]:
         import torch
 
         # Such data sets augment from the global generators; seeding those keeps resuming exact.
@@ -44,21 +45,29 @@ class OwnDataset(Dataset):
             if not (isinstance(item, tuple | list) and len(item) == 2):
                 raise PixmendError(f"Item {index} of the data set should be (input, target) or a mapping.")
             item = {"input": item[0], "target": item[1]}
-        arrays = {key: np.asarray(value) for key, value in item.items()}
-        return {key: array for key, array in arrays.items() if array.dtype.kind in "biuf"}
+        return item
 
     def sample(self, draw: Draw) -> Sample:
-        return self._item(self.indices[draw.pick(len(self.indices))], int(draw.rng.integers(2**32)))
+        item = self._item(self.indices[draw.pick(len(self.indices))], int(draw.rng.integers(2**32)))
+        arrays = {key: np.asarray(value) for key, value in item.items() if key != "options"}
+        return {key: array for key, array in arrays.items() if array.dtype.kind in "biuf"}
 
     def examples(self) -> list[Example]:
         def clip(index: int, key: str) -> ArrayClip:
             def frames() -> list[np.ndarray]:
-                pictures = self._item(index, seed=index)[key]
+                pictures = np.asarray(self._item(index, seed=index)[key])
                 return list(np.moveaxis(pictures.reshape(-1, *pictures.shape[-3:]), 1, -1))
 
             return ArrayClip(frames, f"item {index}")
 
-        return [Example(str(index), clip(index, "input"), clip(index, "target")) for index in self.indices]
+        def options(index: int) -> Mapping[str, Any]:
+            return self._item(index, seed=index).get("options", {})
+
+        has_options = bool(options(self.indices[0]))  # otherwise no item need be loaded yet
+        return [
+            Example(str(index), clip(index, "input"), clip(index, "target"), options(index) if has_options else {})
+            for index in self.indices
+        ]
 
     def split(self, share: float) -> tuple[OwnDataset, OwnDataset]:
         kept, held = hold_out(self.indices, share, str)

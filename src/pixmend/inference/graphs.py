@@ -15,16 +15,21 @@ from typing import Any
 
 import numpy as np
 
-from pixmend.contracts import Network
+from pixmend.contracts import Calibration, Network
 from pixmend.errors import first_line
 from pixmend.files import atomic, cache_folder, source_stamp, text_digest
+from pixmend.inference.int8 import to_int8
 from pixmend.inference.runner import tile_threads
 from pixmend.machine import cores
+from pixmend.metrics.fidelity import psnr
+from pixmend.ops.colour import to_float
 
 log = logging.getLogger(__name__)
 
 _TRIAL_SIZES = (64, 96), (128, 64), (37, 51)
 _TOLERANCE = 1e-3
+_INT8_PSNR = 45
+"""How close to float32, in decibels, int8 must come."""
 
 
 @cache
@@ -57,7 +62,10 @@ def _fetch(path: Path) -> bytes | None:
 class GraphFunction:
     """A method of a network, run by OpenVINO in float32 where that matches PyTorch, and else by PyTorch."""
 
-    def __init__(self, network: Network, digest: str, method: str, free_size: bool, tiled: bool) -> None:
+    def __init__(
+        self, network: Network, digest: str, method: str, free_size: bool, tiled: bool, int8: Calibration | None
+    ) -> None:
+        self._int8 = int8
         self._network, self._method, self._free_size = network, method, free_size
         self._eager = network.eager(method)
         self._settings = {
@@ -66,7 +74,7 @@ class GraphFunction:
             "NUM_STREAMS": tile_threads() if tiled else 1,
             "ENABLE_CPU_PINNING": False,
         }
-        self._key = text_digest(digest, method, source_stamp(), self._settings)
+        self._key = text_digest(digest, method, source_stamp(), self._settings, int8 and int8.key)
         self._models: dict[object, Any] = {}
         self._lock = threading.Lock()
         self._local = threading.local()
@@ -135,7 +143,7 @@ class GraphFunction:
             example = tuple(torch.tensor(array) for array in trials[0])
             traced = torch.jit.trace(Method().eval(), example, check_trace=False)
             graph = _openvino().convert_model(traced, example_input=example, input=shapes)
-        model = _core().compile_model(graph, "CPU", self._settings)
+        model = self._compile(graph)
         for number, trial in enumerate(trials):
             try:
                 expected = self._eager(*trial)
@@ -143,6 +151,19 @@ class GraphFunction:
                 if number < 2:
                     raise
                 continue  # the network itself takes no odd sizes, so the runner will pad
-            tolerance = _TOLERANCE * max(1, np.abs(expected).max())
+            tolerance = 1 if expected.dtype == np.uint8 else _TOLERANCE * max(1, np.abs(expected).max())
             np.testing.assert_allclose(model(trial)[0], expected, rtol=0, atol=tolerance)
-        return model
+        return self._quantised(graph, model, self._int8.inputs()) if self._int8 else model
+
+    def _compile(self, graph: Any) -> Any:
+        return _core().compile_model(graph, "CPU", self._settings)
+
+    def _quantised(self, graph: Any, exact: Any, samples: Sequence[np.ndarray]) -> Any:
+        samples = [np.ascontiguousarray(sample) for sample in samples]
+        model = self._compile(to_int8(graph, samples, self._compile))
+        results = (np.concatenate([to_float(m([sample])[0]).ravel() for sample in samples]) for m in (model, exact))
+        closeness = psnr(next(results), next(results), peak=1)
+        if closeness >= _INT8_PSNR:
+            return model
+        log.warning("Int8 comes only within %.0f dB of float32 on this input, so float32 is used.", closeness)
+        return exact

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixmend.contracts import Architecture, Network
+from pixmend.contracts import Architecture, Calibration, Network
 from pixmend.inference.graphs import GraphFunction
 from pixmend.machine import means_cpu, torch_device
 
@@ -22,7 +22,7 @@ ONE_OFF_PIXELS = 100_000
 class LoadedNetwork(Network):
     """`digest` names the weights in the graph cache; without one they may change, so PyTorch runs them.
 
-    A `familiar` model is known to be used again, so it is converted even for a small job.
+    A `built_in` model will be used again, so it is converted even for a small job.
     """
 
     def __init__(
@@ -31,12 +31,12 @@ class LoadedNetwork(Network):
         build: Callable[[], nn.Module],
         device: str,
         digest: str | None = None,
-        familiar: bool = False,
+        built_in: bool = False,
     ) -> None:
         self.architecture = architecture
-        self._build, self._device, self._digest, self._familiar = build, device, digest, familiar
+        self._build, self._device, self._digest, self.built_in = build, device, digest, built_in
         self._module: nn.Module | None = None
-        self._graphs: dict[tuple[str, bool, bool], GraphFunction] = {}
+        self._graphs: dict[object, GraphFunction] = {}
         self._pixels = 0
         # PyTorch spreads one call over all the cores, so calls from tile threads take turns.
         self._turn = threading.RLock()
@@ -57,20 +57,27 @@ class LoadedNetwork(Network):
             module, device = self.module, torch_device(self._device)
             function = module if method == "forward" else getattr(module, method)
             with self._turn, torch.no_grad():
-                return function(*(torch.tensor(a, device=device) for a in arrays)).float().cpu().numpy()
+                result = function(*(torch.tensor(array, device=device) for array in arrays))
+            return (result if result.dtype == torch.uint8 else result.float()).cpu().numpy()
 
         return call
 
     def compiled(
-        self, method: str = "forward", *, pixels: int, free_size: bool = True, tiled: bool = False
+        self,
+        method: str = "forward",
+        *,
+        pixels: int,
+        free_size: bool = True,
+        tiled: bool = False,
+        int8: Calibration | None = None,
     ) -> Callable[..., np.ndarray]:
         if self._digest is None or not means_cpu(self._device):
             return self.eager(method)
         with self._turn:
-            key = method, free_size, tiled
+            key = method, free_size, tiled, int8 and int8.key
             if key not in self._graphs:
-                self._graphs[key] = GraphFunction(self, self._digest, *key)
+                self._graphs[key] = GraphFunction(self, self._digest, method, free_size, tiled, int8)
             self._pixels += pixels
             graph = self._graphs[key]
-            graph.worth_converting = self._familiar or self._pixels >= ONE_OFF_PIXELS or graph.used_before
+            graph.worth_converting = any([self.built_in, int8, graph.used_before, self._pixels >= ONE_OFF_PIXELS])
             return graph
