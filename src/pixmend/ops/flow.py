@@ -65,7 +65,7 @@ def dense_flow(
     back = np.array([[1, 0, -x], [0, 1, -y]], np.float32)
     aligned = cv2.warpAffine(target, back, padded.shape[::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     flow = _solver(speed).calc(padded, aligned, None)  # pyright: ignore[reportCallIssue, reportArgumentType]
-    return cv2.add(flow[:height, :width], (x, y, 0, 0))  # pyright: ignore[reportCallIssue, reportArgumentType]
+    return (flow.view(np.complex64)[:height, :width] + complex(x, y)).view(np.float32)
 
 
 def length(flow: np.ndarray) -> np.ndarray:
@@ -85,5 +85,7 @@ def consistent(forward: np.ndarray, backward: np.ndarray, slack: float = 1.0, sh
 
 def resize_flow(flow: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The same motion on a frame of `size`, in that frame's pixels."""
-    resized = resize(flow, size, "area" if size[0] < len(flow) else "linear")
-    return cv2.multiply(resized, (size[1] / flow.shape[1], size[0] / flow.shape[0], 0, 0))  # pyright: ignore[reportCallIssue, reportArgumentType]
+    stretch = np.diag([size[1] / flow.shape[1], size[0] / flow.shape[0]])
+    if size[0] < len(flow):
+        return cv2.transform(resize(flow, size, "area"), stretch)
+    return resize(cv2.transform(flow, stretch), size, "linear")

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
 
 SUMMARIES = {
     "upscale": "Enlarge photos and video.",
+    "unroll": "Remove rolling-shutter skew and wobble from video.",
     "inpaint": "Remove objects and logos from video.",
     "hdr": "Turn a 360° photo into an HDR lighting map.",
+    "depth": "Measure depth in a 360° photo, or make it a point cloud. The built-in model is for interiors.",
 }
 
 

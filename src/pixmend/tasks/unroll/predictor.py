@@ -1,0 +1,93 @@
+"""Running a network along a clip, on any display picture and in any scan direction."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixmend.contracts import Footprint, Network, Predictor, Region, Window
+from pixmend.errors import PixmendError
+from pixmend.media.clip import Clip
+from pixmend.media.frame import Frame
+from pixmend.ops.colour import quantise, split_alpha, to_float, to_grey
+from pixmend.tasks.unroll.networks.jcd import JCD, Levels
+from pixmend.tasks.unroll.scan import Scan, row_times, turn
+
+log = logging.getLogger(__name__)
+
+_MOST_PIXELS = 1920 * 1088
+_TILE, _HALO = 1024, 128
+
+
+class Restorer(Predictor):
+    """`readout` scales the row times. Alpha is kept as it is, since the network does not say how it moved things."""
+
+    def __init__(self, network: Network, readout: float, scan: Scan, clip: Clip) -> None:
+        self.network, self.readout = network, readout
+        self.scan: Scan = scan
+        self.tiled = clip.size[0] * clip.size[1] > _MOST_PIXELS
+        if self.tiled:
+            log.info("%s is too large for this network at once, so it is done in overlapping tiles.", clip.name)
+        self.footprint = Footprint(context=1, tile=_TILE if self.tiled else None, halo=_HALO, multiple=4)
+        self._turn = threading.Lock()  # one tile already fills the cores, and the memory
+
+    def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
+        module, pixels = self.network.module, window.frame.pixels
+        with self._turn, torch.no_grad():
+            rgb = self._shared(module, window, region) if isinstance(module, JCD) else self._whole(window, region)
+        result = region.trim(turn(rgb[0].transpose(1, 2, 0), self.scan, back=True))
+        if not np.isfinite(result.sum()):
+            raise PixmendError(f"The model's result for frame {window.frame.index} is not finite.")
+        colour, alpha = split_alpha(pixels)
+        result = quantise(to_grey(result.clip(0, 1)) if colour.shape[2] == 1 else result, pixels.dtype)
+        return [result if alpha is None else np.dstack([result, region.trim(region.take(alpha))])]
+
+    def _input(self, frame: Frame, region: Region) -> np.ndarray:
+        """(4, H, W): the region's colour and its row times in the whole frame, with the scan running down."""
+        colour = to_float(split_alpha(region.take(frame.pixels))[0])
+        if self.scan in ("down", "up"):
+            times = row_times(region.rows, region.size[0])[:, None]
+        else:
+            times = row_times(region.cols, region.size[1])
+        planes = np.empty((*colour.shape[:2], 4), np.float32)
+        planes[..., :3] = colour
+        planes[..., 3] = times * (self.readout if self.scan in ("down", "right") else -self.readout)
+        return turn(planes, self.scan).transpose(2, 0, 1)
+
+    def _whole(self, window: Window, region: Region) -> np.ndarray:
+        """Any module. At the ends of a scene the frame stands in for its missing neighbour."""
+        around = np.clip(window.targets.start + np.arange(-1, 2), 0, len(window.frames) - 1)
+        return self.network.eager()(np.stack([self._input(window.frames[i], region) for i in around])[None])
+
+    def _shared(self, module: JCD, window: Window, region: Region) -> np.ndarray:
+        """JCD, encoding each frame and matching each pair once. At the ends of a scene one pair serves twice."""
+        frames, centre = window.frames, window.targets.start
+        device = next(module.parameters()).device
+        # Keeping every tile's features would take the very memory that tiles save.
+        notes: list[dict[str, Any]] = [{} if self.tiled else frame.notes for frame in frames]
+
+        def planes(index: int) -> Tensor:
+            return torch.from_numpy(self._input(frames[index], region))[None].to(device)
+
+        def noted(index: int, key: str, make: Callable[[], Levels]) -> Levels:
+            if key not in notes[index]:
+                notes[index][key] = make()
+            return notes[index][key]
+
+        def encoded(index: int) -> Levels:
+            return noted(index, "encoded", lambda: module.encode(planes(index)[:, :3]))
+
+        def onwards(index: int) -> Levels:
+            return noted(index, "onwards", lambda: module.velocities(encoded(index), encoded(index + 1)))
+
+        pairs = [onwards(index) for index in range(len(frames) - 1)]
+        pairs = pairs or [module.velocities(encoded(centre), encoded(centre))]
+        own, features = planes(centre), encoded(centre)
+        del notes[centre]["encoded"]  # both its pairs are matched, so nothing reads it again
+        return module.restore(own[:, :3], own[:, 3:], features, pairs[0], pairs[-1]).images[0].cpu().numpy()
