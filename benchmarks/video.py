@@ -10,19 +10,20 @@ import av
 import numpy as np
 
 from harness import PYTHON, matrix_rate, measure, shared
+from pixmend.machine import cores, keep_freed_memory
 
 _JOB = """
 import sys
 from pathlib import Path
 sys.path[0] = sys.argv[1]
-from video import ours
+from video import keep_freed_memory, ours
+keep_freed_memory()
 ours(*map(Path, sys.argv[2:]), context=2)
 """
 
 
 def bare(source: Path, output: Path) -> None:
-    """Decode and encode with our settings and threads. The frames stay Y'CbCr, and sound is left out."""
-    from pixmend.machine import cores
+    """Decode and encode with our settings and threads. The frames stay Y'CbCr, and sound is copied."""
     from pixmend.media.video import Encoding
     from pixmend.media.video.writing import encoder_threads
 
@@ -34,9 +35,15 @@ def bare(source: Path, output: Path) -> None:
         new.width, new.height, new.time_base = old.width, old.height, old.time_base
         new.codec_context.time_base = old.time_base
         new.thread_type, new.thread_count = "AUTO", encoder_threads()
-        for frame in reader.decode(old):
-            frame.pict_type = 0  # or the source's choice would bind the encoder
-            writer.mux(new.encode(frame))
+        sounds = {stream: writer.add_stream_from_template(stream) for stream in reader.streams.audio}
+        for packet in reader.demux(old, *sounds):
+            if packet.stream is old:
+                for frame in packet.decode():
+                    frame.pict_type = 0  # or the source's choice would bind the encoder
+                    writer.mux(new.encode(frame))
+            elif packet.size:
+                packet.stream = sounds[packet.stream]
+                writer.mux(packet)
         writer.mux(new.encode(None))
 
 
@@ -66,7 +73,7 @@ def fidelity(source: Path, output: Path) -> tuple[int, float]:
 def speed(clips: Path, scratch: Path) -> None:
     for name in ("parkour_city.mp4", "big_buck_bunny.mp4", "bird_1080p.mp4"):
         source, times = clips / name, {bare: [], ours: []}
-        for _, method in itertools.product(range(3), times):
+        for _, method in itertools.product(range(5), times):
             started = time.perf_counter()
             method(source, scratch / f"{method.__name__}.mp4")
             times[method].append(time.perf_counter() - started)
@@ -113,6 +120,7 @@ def cuts(clips: Path, _: Path) -> None:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()  # as the command line does
     parts = {part.__name__: part for part in (speed, memory, cuts)}
     if not sys.argv[1:]:
         print(f"{matrix_rate():.0f} GFLOP/s")

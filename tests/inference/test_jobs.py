@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from video import Same, make_video, mender, pan, play
 
 from pixmend import PixmendError
 from pixmend.contracts import Footprint
@@ -15,7 +16,6 @@ from pixmend.files import staging_folder, sweep_drafts
 from pixmend.inference import batch
 from pixmend.media.photo import Photo
 from support import cli, write_photos
-from video import Same, make_video, mender, pan, play
 
 
 class Measures(Photo):
@@ -234,3 +234,43 @@ def test_a_live_draft_is_not_swept(tmp_path):
         sweep_drafts(tmp_path)
 
         assert (stage / "a").exists()
+
+
+def test_torchrun_splits_a_folder_and_reports_a_failure_only_when_all_are_done(photos, tmp_path):
+    for index in (0, 2, 4):  # the first process's whole share, so that it is done long before the other
+        (photos / f"{index}.png").write_bytes(b"no picture")
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+
+    done = subprocess.run(
+        [*launch, "-m", "pixmend", "upscale", photos, "-o", tmp_path / "out", "--scale=2", "--device=cpu"],
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 1
+    assert done.stderr.count("Wrote 0 of 3 files") == 1
+    assert names(tmp_path / "out") == ["1.png", "3.png", "5.png"]
+
+
+def test_a_job_array_splits_a_folder_by_its_variables(photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    monkeypatch.delenv("MASTER_ADDR", raising=False)
+
+    assert cli("upscale", photos, "-o", tmp_path / "out", "--scale", 2).code == 0
+    assert names(tmp_path / "out") == ["1.png", "4.png"]
+
+
+def test_eval_writes_a_report_and_does_not_replace_it(photos, tmp_path):
+    words = ["eval", "upscale", "--data", photos, "--scale", 2, "--report", tmp_path / "page.html"]
+
+    assert cli(*words).code == 0
+    assert "data:image" in (tmp_path / "page.html").read_text()
+    assert "already exists" in cli(*words).err

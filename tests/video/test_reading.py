@@ -24,7 +24,6 @@ def pixels_of(path):
 def test_every_display_matrix_stands_the_frames_upright(turns, mirror, tmp_path):
     def tag(_, stream):
         stream.set_display_rotation(90 * turns, hflip=mirror)
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
 
     stored = pan(2)
     clip = open_clip(make_video(tmp_path / "a.mov", stored, codec="png", layout="rgb24", prepare=tag))

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -99,7 +101,7 @@ def test_lossless_output_of_a_video_equals_what_was_read(tmp_path):
     np.testing.assert_array_equal(mender()(output), mender()(source))
 
 
-@pytest.mark.parametrize("size", [(48, 64), (33, 47), (2, 2)])
+@pytest.mark.parametrize("size", [(64, 80), (65, 67), (2, 2)])
 @pytest.mark.parametrize(
     ("suffix", "codec"), [(".mp4", "h264"), (".mp4", "hevc"), (".webm", "vp9"), (".webm", "av1"), (".mov", "prores")]
 )
@@ -115,6 +117,26 @@ def test_each_codec_keeps_the_size_or_refuses_it(suffix, codec, size, tmp_path, 
     assert seen.codec == codec
     assert psnr([seen.rgb(index) for index in range(3)], frames / 255) > 33
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("b.mkv", {"lossless": True}),
+        ("b.mkv", {"codec": "av1"}),
+        ("b.mov", {"codec": "prores"}),
+        ("b.mp4", {"codec": "vp9"}),
+        ("b.gif", {}),
+    ],
+)
+def test_a_turned_clip_of_wide_pixels_keeps_its_shape(name, flags, tmp_path):
+    def tag(_, stream):
+        stream.set_display_rotation(90)
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    seen = play(mender()(make_video(tmp_path / "a.mp4", pan(2, 48, 64), prepare=tag), tmp_path / name, **flags))
+
+    assert seen.frames[0].width * seen.aspect / seen.frames[0].height == Fraction(48, 96)
 
 
 def test_quality_trades_size_for_fidelity(tmp_path):
@@ -159,7 +181,7 @@ def test_alpha_is_laid_over_white_elsewhere(tmp_path, caplog):
 
 @pytest.mark.parametrize(("suffix", "codec"), [(".mp4", "hevc"), (".webm", "av1")])
 def test_deep_frames_keep_ten_bits(suffix, codec, tmp_path):
-    ramp = np.broadcast_to(np.linspace(26000, 32000, 128).astype(np.uint16)[:, None], (2, 32, 128, 3))
+    ramp = np.broadcast_to(np.linspace(26000, 32000, 128).astype(np.uint16)[:, None], (2, 64, 128, 3))
 
     seen = play(mender()(ramp, tmp_path / f"a{suffix}"))
 
@@ -185,7 +207,7 @@ def test_hdr10_keeps_its_mastering_data(tmp_path):
         )
         stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, 16
 
-    source = make_video(tmp_path / "a.mp4", pan(2), codec="libx265", layout="yuv420p10le", prepare=master)
+    source = make_video(tmp_path / "a.mp4", pan(4, 64, 64), codec="libx265", layout="yuv420p10le", prepare=master)
 
     before, after = play(source).frames[0], play(mender()(source, tmp_path / "b.mp4")).frames[0]
 

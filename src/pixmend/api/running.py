@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from fractions import Fraction
@@ -17,11 +18,14 @@ from pixmend.inference.jobs import Job
 from pixmend.inference.outputs import Outputs
 from pixmend.inference.runner import run
 from pixmend.media.clip import ArrayClip, Clip, open_clip
+from pixmend.media.photo import PHOTO
 from pixmend.media.video import Encoding
 from pixmend.tasks import SUMMARIES, get_task
 
 if TYPE_CHECKING:
     from torch import nn
+
+log = logging.getLogger(__name__)
 
 
 def _array_clip(source: np.ndarray | Sequence[np.ndarray], is_clip: bool) -> Clip:
@@ -105,9 +109,11 @@ class Mender:
             is_clip, flat = Path(source).is_dir() or clip.count != 1, False
         else:
             clip, flat = _array_clip(source, is_clip), not is_clip and np.ndim(source) == 2
+        for remark in clip.remarks():
+            log.info(remark)
         results = [frame.pixels for frame in run(predictor(clip), clip)]
         result = np.stack(results) if is_clip else np.array(results[0], order="C", copy=None)
-        return result[..., 0] if flat and result.shape[2] == 1 else result
+        return result[..., 0] if (flat or self.task.output is not PHOTO) and result.shape[-1] == 1 else result
 
 
 def load(

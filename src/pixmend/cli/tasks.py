@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,9 @@ from typer.core import TyperCommand, TyperGroup
 
 import pixmend
 from pixmend.cli.tables import print_scores
+from pixmend.errors import PixmendError
+from pixmend.evaluation.team import join_team, leads
+from pixmend.files import refuse_existing
 from pixmend.tasks import SUMMARIES, get_task
 
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
@@ -60,6 +64,24 @@ def _tidy_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
+def _share(work: Callable[[str, tuple[int, int]], None], device: str) -> None:
+    """Do this process's part of a job, given its device and its (rank, size)."""
+    shard = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+    if shard[1] == 1 or "MASTER_ADDR" not in os.environ:  # alone, or in a job array whose members cannot meet
+        work(device, shard if shard[1] > 1 else (0, 1))
+        return
+    os.environ.setdefault("PIXMEND_PEER_TIMEOUT", str(30 * 86_400))  # one share may end days after another
+    with join_team(device) as team:
+        failure = None
+        try:
+            work(team.device_name, shard)
+        except PixmendError as error:  # exiting now would have torchrun stop the others
+            failure = str(error)
+        failures = [message for message in dict.fromkeys(team.gather(failure)) if message]
+    if failures and team.leads:
+        raise PixmendError("\n".join(failures))
+
+
 def _run_command(name: str) -> Any:
     from pixmend.cli.video import VideoFlags
     from pixmend.media.photo import PHOTO
@@ -76,9 +98,13 @@ def _run_command(name: str) -> Any:
         **options: Any,
     ) -> None:
         encoding = {entry.name: options.pop(entry.name) for entry in fields(VideoFlags) if entry.name in options}
-        mend = pixmend.load(model, task=name, device=device, **options)
+
+        def work(own_device: str, shard: tuple[int, int]) -> None:
+            mend = pixmend.load(model, task=name, device=own_device, **options)
+            mend(source, output, overwrite=overwrite, skip_existing=skip_existing, shard=shard, **encoding)
+
         with _tidy_on_sigterm():
-            mend(source, output, overwrite=overwrite, skip_existing=skip_existing, **encoding)
+            _share(work, device)
 
     task = get_task(name)
     return _command(name, run, [task.options, *[VideoFlags] * (task.output is PHOTO)], "run")
@@ -91,12 +117,15 @@ def _eval_command(name: str) -> Any:
         protocol: Annotated[str | None, Option(help="The scoring rules, if not the task's first.")] = None,
         as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
         save: Annotated[Path | None, Option(help="A folder for each input, result and truth.")] = None,
+        report: Annotated[Path | None, Option(help="An HTML page to write, with the worst items first.")] = None,
         device: Device = "auto",
         overwrite: Overwrite = False,
         **options: Any,
     ) -> None:
         """Score models, with the trivial methods beside them."""
-        models = model or [None]
+        if report:
+            refuse_existing(report, overwrite)
+        models, every_result = model or [None], []
         for data_number, folder in enumerate(data):
             results = []
             for number, source in enumerate(models, start=1 + data_number * len(models)):
@@ -107,15 +136,19 @@ def _eval_command(name: str) -> Any:
                     source,
                     protocol=protocol,
                     save=into,
+                    pictures=12 if report else 0,
                     overwrite=overwrite,
                     device=device,
                     **options,
                 )
                 results.append(scores)
-                if as_json:
+                if as_json and leads():
                     print(json.dumps(scores.to_json()), flush=True)
-            if not as_json:
+            if not as_json and leads():
                 print_scores(results)
+            every_result += results
+        if report and leads():
+            pixmend.report(every_result, report, overwrite=overwrite)
 
     return _command(name, score, [get_task(name).options], "eval")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pixmend.errors import PixmendError, raise_all
+from pixmend.errors import PixmendError, first_line, raise_all
 from pixmend.inference.runner import tile_threads
 from pixmend.progress import progress
 
@@ -32,8 +32,8 @@ def run_batch(label: str, sources: Sequence[Path], prepare: Callable[[Path], Wor
     def attempt(source: Path, action: Callable[[], T]) -> T | None:
         try:
             return action()
-        except (PixmendError, OSError, MemoryError) as error:
-            cause = "out of memory" if isinstance(error, MemoryError) else str(error)
+        except Exception as error:  # running out of memory, for one, has no type of its own in PyTorch or OpenCV
+            cause = str(error) if isinstance(error, PixmendError) else f"{type(error).__name__}: {first_line(error)}"
             failures[source] = cause if str(source) in cause else f"{source}: {cause}"
             return None
 

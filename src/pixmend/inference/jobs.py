@@ -49,6 +49,8 @@ class Job:
     shard: tuple[int, int] = (0, 1)
 
     def run(self, source: Path, output: Path) -> None:
+        if not 0 <= self.shard[0] < self.shard[1]:
+            raise PixmendError(f"There is no rank {self.shard[0]} among {self.shard[1]} processes.")
         if not source.exists():
             raise PixmendError(f"{source} does not exist.")
         if self.to_folder and output.is_file():
@@ -116,7 +118,7 @@ class Job:
             outputs.content.check(output, size)
             canvas = predictor.canvas_size(clip.size)
             held = clip.size[0] * clip.size[1] * (1 if predictor.footprint.tile else _WHOLE_FRAME_WEIGHT)
-            return Work(lambda: outputs.picture(*run(predictor, clip), output), held + canvas[0] * canvas[1])
+            return Work(lambda: outputs.picture(run(predictor, clip), output), held + canvas[0] * canvas[1])
 
         def results() -> Generator[Frame, None, None]:
             with progress(output.name, clip.count or clip.estimate, show=show) as advance:

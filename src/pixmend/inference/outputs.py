@@ -65,7 +65,8 @@ class Outputs:
             refuse_existing(path, self.overwrite)
         return True
 
-    def picture(self, result: Frame, output: Path) -> None:
+    def picture(self, results: Iterable[Frame], output: Path) -> None:
+        [result] = results
         with ExitStack() as drafts:  # the result lands last, so that its presence means that all is done
             self.content.write(result, drafts.enter_context(atomic(output, self.overwrite)))
             for key, path in self._extra_paths(output).items():
@@ -110,7 +111,7 @@ class Outputs:
             for count, result in enumerate(results, start=1):
                 name = names[count - 1] if names else self._numbered(count - 1)
                 if self.claim(output / name):
-                    self.picture(result, draft / name)
+                    self.picture([result], draft / name)
             if not output.exists():
                 draft.rename(output)
             for path in sorted(draft.glob("*"), key=lambda path: -len(path.name)):  # extras first

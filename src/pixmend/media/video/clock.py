@@ -15,6 +15,11 @@ class Clock:
         self._step = Fraction(0)
         self.mended = False
 
+    @property
+    def end(self) -> Fraction | None:
+        """When the latest frame or packet ends."""
+        return None if self._last is None else self._last + self._step
+
     def time(self, stamp: Fraction | None, duration: Fraction) -> Fraction:
         """The time of the next frame or packet, which should last for a positive `duration`."""
         time = None if stamp is None else stamp + self._shift

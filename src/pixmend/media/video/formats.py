@@ -19,7 +19,7 @@ DEFAULT_FPS = 25
 DEFAULT_QUALITY = 80
 MAX_FRAMES = 10_000_000
 MAX_FRAME_PIXELS = 16_384 * 8_704
-"""The largest frame that FFmpeg's decoders take at 16 bits with room to spare; twice 8K on each side."""
+"""A little over twice 8K on each side."""
 
 
 def is_video(path: Path) -> bool:
@@ -74,7 +74,8 @@ _VPX = {"cpu-used": "4", "row-mt": "1", "lag-in-frames": "10"}
 CODECS = (
     Codec("h264", "libx264", _YUV, _X264, crf=(46, 6), even=True),
     Codec("h264", "libx264rgb", {_PLAIN: "rgb24"}, _X264 | {"qp": "0"}, lossless=True),
-    Codec("hevc", "libx265", _YUV, _X265, crf=(46, 6), even=True, sides=(16, 16_384)),
+    # x265 accepts narrower frames, but then writes past its buffers.
+    Codec("hevc", "libx265", _YUV, _X265, crf=(46, 6), even=True, sides=(64, 16_384)),
     Codec("vp9", "libvpx-vp9", {_PLAIN: "yuv420p", _ALPHA: "yuva420p"}, _VPX, crf=(63, 2)),
     Codec("vp9", "libvpx-vp9", {_PLAIN: "gbrp"}, _VPX | {"lossless": "1"}, lossless=True),
     Codec("av1", "libsvtav1", _YUV, {"preset": "8"}, crf=(63, 2), sides=(16, 8_704)),
@@ -108,6 +109,10 @@ class Container:
     lossless_audio: str | None = None
     subtitles: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
+
+    def states_aspect(self, codec: Codec) -> bool:
+        """Whether pixels need not be square. PyAV cannot set Matroska's field for it, so there the codec must."""
+        return self.muxer in ("mp4", "mov") or codec.name in ("h264", "hevc")
 
 
 # A fine movie clock keeps offsets between tracks exact; the index goes first, so that playing can start at once.
@@ -164,7 +169,7 @@ class Encoding:
         ntsc = Fraction(round(rate) * 1000, 1001)  # what people mean by 23.976 or 29.97
         return ntsc if rate > 20 and abs(rate - ntsc) < 0.005 else rate
 
-    def choose(self, path: Path, size: Size, like: np.ndarray) -> Codec:
+    def choose(self, path: Path, size: Size, like: np.ndarray, square: bool = True) -> Codec:
         """The codec for frames of `size` with the type and channels of `like`; refuses what cannot be done."""
         container = container_for(path)
         if self.codec is not None and self.codec not in container.codecs:
@@ -182,8 +187,12 @@ class Encoding:
                 f"{path.name} cannot hold these frames losslessly{f' as {self.codec}' if self.codec else ''}. "
                 "Write a .mkv without --codec, or a folder of frames."
             )
-        # Among those that take the size, prefer one that keeps everything; H.264 at 10 bits plays on few devices.
-        codec = min(codecs, key=lambda c: (not _fits(c, size), not c.holds(deep, alpha), deep and c.name == "h264"))
+
+        def merits(codec: Codec) -> tuple[bool, ...]:
+            plays_widely = not (deep and codec.name == "h264")
+            return _fits(codec, size), codec.holds(deep, alpha), square or container.states_aspect(codec), plays_widely
+
+        codec = max(codecs, key=merits)
         if not _fits(codec, size):
             raise PixmendError(
                 f"{path.name} would be {show_size(size)}, but {codec.name} takes {codec.sides[0]} to "

@@ -5,6 +5,8 @@ path scales by 256 rather than 257, and its exact path takes twice the time.
 """
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import av
 import cv2
@@ -22,8 +24,10 @@ RED_BLUE_WEIGHTS = {
     9: (0.2627, 0.0593),
 }
 
-# Chroma sits on the even columns. The two filters undo each other, so a round trip does not soften it.
-_BETWEEN = np.array([[-1, 9, 9, -1]], np.float32) / 16
+# Chroma sits between two rows and on the even columns. On each axis, shrinking exactly undoes enlarging,
+# so a round trip does not soften it: a mean undoes _BEFORE and _AFTER, and _HALVING undoes _BETWEEN.
+_BEFORE, _AFTER = np.array([[[1, 8, -1]], [[-1, 8, 1]]], np.float32) / 8
+_BETWEEN = np.array([[0, -1, 9, 9, -1]], np.float32) / 16
 _HALVING = np.array([[1, 0, -8, 16, 46, 16, -8, 0, 1]], np.float32) / 64
 
 
@@ -41,21 +45,23 @@ class Colour:
         """Whether the transfer is PQ or HLG."""
         return self.transfer in (16, 18)
 
-    def encoder(self, bits: int, peak: int) -> np.ndarray:
-        """The 4x4 affine map from RGB in 0..peak to Y'CbCr codes of `bits`."""
-        red, blue = RED_BLUE_WEIGHTS[self.matrix]
-        luma = np.array([red, 1 - red - blue, blue])
-        rows = np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
-        step = 2 ** (bits - 8)
-        spans = np.full(3, 2**bits - 1) if self.range == FULL else np.array([219, 224, 224]) * step
-        affine = np.eye(4)
-        affine[:3, :3] = rows * spans[:, None] / peak
-        affine[:3, 3] = np.array([0 if self.range == FULL else 16, 128, 128]) * step
-        return affine
-
     def tag(self, target: av.VideoFrame | av.VideoCodecContext) -> None:
         target.colorspace, target.color_range = self.matrix, self.range
         target.color_primaries, target.color_trc = self.primaries, self.transfer
+
+
+@cache
+def _affine(colour: Colour, bits: int, peak: int, inverse: bool = False) -> np.ndarray:
+    """The 3x4 map from RGB in 0..peak to Y'CbCr codes of `bits`, or back."""
+    red, blue = RED_BLUE_WEIGHTS[colour.matrix]
+    luma = np.array([red, 1 - red - blue, blue])
+    rows = np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+    step = 2 ** (bits - 8)
+    spans = np.full(3, 2**bits - 1) if colour.range == FULL else np.array([219, 224, 224]) * step
+    affine = np.eye(4)
+    affine[:3, :3] = rows * spans[:, None] / peak
+    affine[:3, 3] = np.array([0 if colour.range == FULL else 16, 128, 128]) * step
+    return (np.linalg.inv(affine) if inverse else affine)[:3]
 
 
 def bits_of(layout: av.VideoFormat) -> int:
@@ -73,16 +79,23 @@ def is_yuv(layout: av.VideoFormat) -> bool:
 def _planes(frame: av.VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's samples."""
     dtype = np.uint8 if bits_of(frame.format) == 8 else np.uint16
-    return [np.frombuffer(p, dtype).reshape(p.height, -1)[:, : p.width] for p in frame.planes]
+    planes: Any = frame.planes  # their stubs omit the buffer protocol
+    return [np.frombuffer(p, dtype).reshape(p.height, -1)[:, : p.width] for p in planes]
+
+
+def _filter(samples: np.ndarray, kernel: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
+    return cv2.filter2D(samples, -1, kernel, into, borderType=cv2.BORDER_REPLICATE)
 
 
 def _enlarge(chroma: np.ndarray, height: int, width: int, centred: bool) -> np.ndarray:
-    down, across = (round(full / part) for full, part in zip((height, width), chroma.shape, strict=True))
-    if across == 2 and not centred:
-        between = cv2.filter2D(chroma, -1, _BETWEEN, anchor=(1, 0), borderType=cv2.BORDER_REPLICATE)
-        chroma, across = cv2.merge([chroma, between]).reshape(len(chroma), -1), 1
-    if (down, across) != (1, 1):
-        chroma = cv2.resize(chroma, None, fx=across, fy=down, interpolation=cv2.INTER_CUBIC)
+    if len(chroma) < height:
+        tall = np.empty((2 * len(chroma), chroma.shape[1]), chroma.dtype)
+        _filter(chroma, _BEFORE.T, tall[::2])
+        _filter(chroma, _AFTER.T, tall[1::2])
+        chroma = tall
+    if chroma.shape[1] < width:
+        pair = [_filter(chroma, _BEFORE), _filter(chroma, _AFTER)] if centred else [chroma, _filter(chroma, _BETWEEN)]
+        chroma = cv2.merge(pair).reshape(len(chroma), -1)
     return chroma[:height, :width]
 
 
@@ -90,7 +103,7 @@ def _shrink(chroma: np.ndarray, height: int, width: int) -> np.ndarray:
     if height < len(chroma):
         if len(chroma) % 2:
             chroma = np.pad(chroma, ((0, 1), (0, 0)), mode="edge")
-        chroma = cv2.resize(chroma, (chroma.shape[1], height), interpolation=cv2.INTER_CUBIC)
+        chroma = cv2.addWeighted(chroma[::2], 0.5, chroma[1::2], 0.5, 0)
     if width < chroma.shape[1]:
         chroma = cv2.filter2D(chroma, -1, _HALVING)[:, ::2]
     return chroma
@@ -113,7 +126,7 @@ def decode_pixels(frame: av.VideoFrame, colour: Colour, centred: bool = False) -
     luma, blue, red, *rest = _planes(frame)
     peak = np.iinfo(luma.dtype).max
     chroma = [_enlarge(plane, frame.height, frame.width, centred) for plane in (blue, red)]
-    rgb = cv2.transform(cv2.merge([luma, *chroma]), np.linalg.inv(colour.encoder(bits, peak))[:3])
+    rgb = cv2.transform(cv2.merge([luma, *chroma]), _affine(colour, bits, peak, inverse=True))
     return np.dstack([rgb, _rescale(rest[0], peak / (2**bits - 1)).astype(rgb.dtype)]) if alpha else rgb
 
 
@@ -146,7 +159,7 @@ def encode_pixels(pixels: np.ndarray, layout: av.VideoFormat, colour: Colour) ->
     frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], layout.name)
     colour.tag(frame)
     bits, peak = bits_of(layout), np.iinfo(pixels.dtype).max
-    values = cv2.split(cv2.transform(np.ascontiguousarray(pixels[..., :3]), colour.encoder(bits, peak)[:3]))
+    values = cv2.split(cv2.transform(np.ascontiguousarray(pixels[..., :3]), _affine(colour, bits, peak)))
     planes = _planes(frame)
     for plane, value in zip(planes[:3], values, strict=True):
         value = _shrink(value, *plane.shape)

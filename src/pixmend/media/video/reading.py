@@ -91,6 +91,8 @@ class VideoClip(Clip):
             unused = (stored.format.has_palette or stream.codec_context.name == "gif") and pixels[..., -1].all()
             self._dtype, self._channels = pixels.dtype, 3 if unused else pixels.shape[2]
             self._interlaced = stored.interlaced_frame
+            if not self._interlaced:  # which spares opening the file again
+                self.first = self._frame(stored, 0, Clock(self.origin))
 
     def remarks(self) -> Iterator[str]:
         if self._untagged:
@@ -104,21 +106,22 @@ class VideoClip(Clip):
 
     def __iter__(self) -> Iterator[Frame]:
         clock = Clock(self.origin)
-        end = None
         with open_container(self.path) as container:
             frames = self._decode(container, cores())
             if self._interlaced:
                 first = next(frames)
                 frames = _deinterlaced(itertools.chain([first], frames), first)
             for index, stored in enumerate(frames):
-                tick = stored.time_base or self.tick
-                duration = stored.duration * tick if stored.duration > 0 else 1 / self.rate
-                time = clock.time(None if stored.pts is None else stored.pts * tick, duration)
-                end = time + duration
-                if clock.mended:
-                    self._warn("has timestamps that repeat or run backwards; they are put in order")
-                yield Frame(self._pixels(stored), index=index, time=time)
-        self.end = end
+                yield self._frame(stored, index, clock)
+        self.end = clock.end
+
+    def _frame(self, stored: av.VideoFrame, index: int, clock: Clock) -> Frame:
+        tick = stored.time_base or self.tick
+        duration = stored.duration * tick if stored.duration > 0 else 1 / self.rate
+        time = clock.time(None if stored.pts is None else stored.pts * tick, duration)
+        if clock.mended:
+            self._warn("has timestamps that repeat or run backwards; they are put in order")
+        return Frame(self._pixels(stored), index=index, time=time)
 
     def _check_limits(self, stream: av.VideoStream) -> None:
         size = stream.codec_context.height, stream.codec_context.width

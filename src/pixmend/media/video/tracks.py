@@ -16,7 +16,7 @@ from pixmend.errors import PixmendError
 from pixmend.media.video.clock import Clock
 from pixmend.media.video.formats import Container, Encoding, container_for
 from pixmend.media.video.reading import VideoClip
-from pixmend.media.video.source import damaged, main_stream, open_container
+from pixmend.media.video.source import main_stream, open_container
 
 log = logging.getLogger(__name__)
 
@@ -152,8 +152,9 @@ class Tracks:
             target, carry = self._routes[packet.stream.index]
             try:
                 results = list(carry(packet))
-            except av.InvalidDataError as error:
-                raise damaged(self._clip.path) from error
+            except av.InvalidDataError:  # as at the start of a broadcast recording; the rest stays in step
+                log.warning("Skipped a damaged packet in %s of %s.", _describe(packet.stream), self._clip.name)
+                continue
             for result in results:
                 result.stream = target
                 self._output.mux(result)
@@ -198,6 +199,8 @@ class Tracks:
         """The ways to carry a track, best first."""
         container = self._container
         native = container.muxer != "mp4" or stream.type != "audio" or _codec_name(stream) in _MP4_AUDIO
+        if stream.type == "data" and stream.name is None:  # FFmpeg would write it without its description
+            return
         if native and container.audio:
             yield lambda output: _copy(stream, output)
         audio = container.lossless_audio if self._encoding.lossless else container.audio

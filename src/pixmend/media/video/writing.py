@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +23,7 @@ from pixmend.media.video.pixels import FULL, RGB, Colour, encode_pixels
 from pixmend.media.video.reading import VideoClip
 from pixmend.media.video.tracks import Tracks
 from pixmend.ops.colour import quantise, split_alpha, to_rgb
+from pixmend.ops.resize import resize
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +78,8 @@ class VideoWriter:
     ) -> None:
         self._path, self._size, self._encoding, self._source = path, size, encoding, source
         self._silent = silent
-        self._codec = encoding.choose(path, size, like)
+        self._aspect, self._stored_size = source.aspect if source else Fraction(1), size
+        self._codec = encoding.choose(path, size, like, square=self._aspect == 1)
         deep, alpha = encoding.needs(like)
         self._deep, self._alpha = self._codec.layout(deep, alpha)
         self._rate = source.rate if source else encoding.rate()
@@ -90,6 +93,8 @@ class VideoWriter:
         self._warned: set[str] = set()
         if deep and not self._deep:
             self._warn(f"holds 8 bits as {self._codec.name}, so the frames are rounded to that")
+        if self._aspect != 1 and not container_for(path).states_aspect(self._codec):
+            self._square_the_pixels()
 
     def __enter__(self) -> Self:
         container = container_for(self._path)
@@ -126,15 +131,28 @@ class VideoWriter:
             )
         time = frame.time if self._source and frame.time is not None else self._count / self._rate
         with self._faults():
-            stored = encode_pixels(self._pixels(frame), self._layout, self._colour)
+            pixels = self._pixels(frame)
+            if self._stored_size != self._size:
+                pixels = resize(pixels, self._stored_size, "cubic")
+            stored = encode_pixels(pixels, self._layout, self._colour)
             stored.time_base = self._tick
             stored.pts = self._release(round(time / self._tick))
             self._held = stored
             self._count += 1
 
+    def _square_the_pixels(self) -> None:
+        if self._codec.lossless:
+            raise PixmendError(f"{self._path.name} cannot keep pixels that are not square. Write a .mp4 or .mov.")
+        height, width = self._size
+        self._stored_size = round(height / min(self._aspect, 1)), round(width * max(self._aspect, 1))
+        self._aspect = Fraction(1)
+        self._warn(
+            f"can hold only square pixels, so it is stretched to {show_size(self._stored_size)} to look the same"
+        )
+
     def _add_stream(self, codec: Codec) -> av.VideoStream:
         layout = codec.layouts[self._deep, self._alpha]
-        if codec.even and "444" not in layout and any(side % 2 for side in self._size):
+        if codec.even and "444" not in layout and any(side % 2 for side in self._stored_size):
             layout = layout.replace("420", "444").replace("422", "444")
             if codec.name != "prores":
                 self._warn("has an odd side, so it is stored as 4:4:4, which some players lack; a .webm avoids that")
@@ -148,11 +166,11 @@ class VideoWriter:
         stream = self._output.add_stream(codec.encoder, self._rate, options, time_base=self._tick)
         assert isinstance(stream, av.VideoStream)
         context = stream.codec_context
-        (context.height, context.width), context.pix_fmt = self._size, layout
+        (context.height, context.width), context.pix_fmt = self._stored_size, layout
         context.thread_type, context.thread_count = "AUTO", encoder_threads()
         self._colour.tag(context)
-        if self._source and self._source.aspect != 1:
-            context.sample_aspect_ratio = self._source.aspect
+        if self._aspect != 1:
+            context.sample_aspect_ratio = self._aspect
         if codec.name == "hevc" and self._output.format.name != "matroska":
             context.codec_tag = "hvc1"  # Apple's players take no other
         return stream
