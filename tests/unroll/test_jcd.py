@@ -107,7 +107,9 @@ def test_deformable_gradients_equal_torchvisions():
     assert_same_function(deform(values, control, layer), theirs, (values, control, *layer.parameters()))
 
 
-def test_the_network_matches_the_reference(network, case, batch):
+@pytest.mark.parametrize("strip_pixels", [10**6, 170])
+def test_the_network_matches_the_reference(network, case, batch, strip_pixels, monkeypatch):
+    monkeypatch.setattr("pixmend.tasks.unroll.networks.operations._STRIP_PIXELS", strip_pixels)
     times = batch["times"].view(1, 1, 1, 40, 1).expand(2, 3, 1, 40, 56)
     frames = batch["input"] / 255
     with torch.no_grad():  # the other item of the batch must not leak into the first

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from pixmend.tasks.unroll.networks.operations import deform
+from pixmend.tasks.unroll.networks.operations import deform, strips
 
 
 def conv(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -86,5 +85,14 @@ class Fusion(nn.Module):
 
     def forward(self, streams: Tensor) -> Tensor:
         gains = self.gate(streams.mean((2, 3))).sigmoid()
-        merged = F.relu(self.condense(streams * gains[:, :, None, None]))
-        return deform(merged, self.control(merged), self.align).relu_()
+        height, width = streams.shape[2:]
+        runs = strips(height, width, streams.device)
+        merged = torch.cat([self.condense(streams[:, :, rows] * gains[:, :, None, None]) for rows in runs], 2).relu_()
+        planes, aligned = merged.float().contiguous(), []
+        for rows in runs:
+            above = min(rows.start, 1)
+            control = self.control(merged[:, :, rows.start - above : rows.stop + 1])
+            aligned.append(
+                deform(planes, control[:, :, above : above + rows.stop - rows.start], self.align, rows.start)
+            )
+        return torch.cat(aligned, 2).relu_()
