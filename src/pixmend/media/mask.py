@@ -61,7 +61,7 @@ def _threshold(levels: np.ndarray, noisy: bool) -> float:
     peak = int(present.max(initial=0))
     if peak <= _NOISE:
         return _NOISE if noisy else 0
-    if len(present) <= (1 if noisy else _FEW_LABELS) and present[0] > _NOISE * (peak > 127):
+    if len(present) <= (1 if noisy else _FEW_LABELS):
         return 0
     flat = levels[cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0]
     meant = np.flatnonzero(np.bincount(flat, minlength=256)[_NOISE + 1 :] >= 4) + _NOISE + 1

@@ -67,7 +67,7 @@ class InpaintRecipe(Recipe):
     critic: CriticConfig = CriticConfig()
     flow_model: str | None = None
     """FGT: a LAFC model file, run folder or published checkpoint. It stays frozen and is saved with the generator.
-    Without one, flow is completed by the Laplace fill."""
+    Without one, flow is completed smoothly."""
 
     @model_validator(mode="after")
     def _some_loss(self) -> Self:

@@ -15,7 +15,7 @@ from pixmend.contracts import Dataset, Draw, Example, Sample
 from pixmend.data.checks import hold_out, load_all
 from pixmend.media.flow import FLOW
 from pixmend.ops.colour import to_float, to_grey
-from pixmend.ops.fill import laplace_fill
+from pixmend.ops.fill import laplace_fill, smooth_fill
 from pixmend.tasks.inpaint.completion import INTERVAL
 from pixmend.tasks.inpaint.config import DataConfig
 from pixmend.tasks.inpaint.footage import Shot, estimator_for, load_shots
@@ -48,7 +48,7 @@ def _channels_first(arrays: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
 
 @dataclass
 class Samples(Dataset):
-    """An epoch takes one sample from each video. `flows` is how many of them a flow network reads."""
+    """An epoch takes one sample from each video. `flows` is how many a flow network reads, or 0 if there is none."""
 
     videos: Sequence[Video]
     config: DataConfig
@@ -82,9 +82,10 @@ class Samples(Dataset):
         self, shot: Shot, outlines: Sequence[np.ndarray], index: int, backward: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """What a flow network reads to complete one flow: Laplace fills (K, 2, H, W), and holes (K, 1, H, W)."""
-        indices = np.clip(index + INTERVAL * (np.arange(self.flows) - self.flows // 2), 0, len(shot) - 2)
+        indices = np.clip(index + INTERVAL * (np.arange(self.flows or 1) - self.flows // 2), 0, len(shot) - 2)
         holes = paint_outlines([outlines[i + backward] for i in indices], shot.size)
-        filled = [laplace_fill(shot.flow(i, backward), hole) for i, hole in zip(indices, holes, strict=True)]
+        fill = laplace_fill if self.flows else lambda flow, hole: smooth_fill(flow, ~hole)
+        filled = [fill(shot.flow(i, backward), hole) for i, hole in zip(indices, holes, strict=True)]
         return _channels_first(filled), holes[:, None]
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pixmend.media.frame import Frame, Size, show_size
 from pixmend.media.mask import open_masks
 from pixmend.tasks.inpaint.options import InpaintOptions
 from pixmend.tasks.inpaint.plates import dilate, resize_mask
-from pixmend.tasks.inpaint.tracking import Tracker, object_within
+from pixmend.tasks.inpaint.tracking import BoxTracker, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +43,14 @@ def _checked_masks(options: InpaintOptions, clip: Clip) -> tuple[Clip, bool]:
     return masks, True
 
 
-def _boxed(options: InpaintOptions, clip: Clip) -> np.ndarray:
+def _rectangle(box: list[int], clip: Clip) -> np.ndarray:
+    left, top, width, height = box
     boxed = np.zeros(clip.size, bool)
-    for left, top, width, height in options.boxes():
-        part = boxed[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
-        if not part.size:
-            box = f"{left},{top},{width},{height}"
-            raise PixmendError(f"--box {box} lies outside {clip.name}, which is {show_size(clip.size)}.")
-        part[:] = True
+    boxed[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)] = True
+    if not boxed.any():
+        raise PixmendError(
+            f"--box {','.join(map(str, box))} lies outside {clip.name}, which is {show_size(clip.size)}."
+        )
     return boxed
 
 
@@ -61,36 +62,38 @@ class Holes:
     """Call it on each frame in order, for that frame's dilated (H, W) mask. Faults are raised when it is made."""
 
     def __init__(self, options: InpaintOptions, clip: Clip) -> None:
-        if options.mask is None and not options.boxes() and (options.extend == 1 or options.track):
+        boxes = [_rectangle(box, clip) for box in options.boxes()]
+        if options.mask is None and not boxes and (options.extend == 1 or options.track):
             raise PixmendError("Say what to remove, with --mask or --box, or enlarge the frame with --extend.")
         self._radius = default_dilation(clip.size, options.track) if options.dilate is None else options.dilate
-        self._fixed = boxed = _boxed(options, clip)
+        self._fixed = reduce(np.logical_or, boxes, np.zeros(clip.size, bool))
         self._masks: Iterator[Frame] | None = None
-        self._tracker: Tracker | None = None
-        marked, name = np.zeros_like(boxed), "--box"
+        self._trackers: list[Tracker] = []
+        self._started = False
+        name = "--box"
         if options.mask is not None:
             masks, moving = _checked_masks(options, clip)
             if moving:
                 self._masks = iter(masks)
                 return
             marked, name = resize_mask(masks.first.pixels[..., 0], clip.size), masks.name
+            if options.track and not marked.any():
+                raise PixmendError(f"{name} marks nothing in the first frame, so there is nothing to track.")
             if not marked.any():
-                if options.track:
-                    raise PixmendError(f"{name} marks nothing in the first frame, so there is nothing to track.")
                 log.warning("%s marks nothing. Paint what should go in white, on black.", name)
-        self._fixed = dilate(marked | boxed, self._radius)
+            self._fixed |= marked
+            self._trackers += [Tracker(clip.first.pixels, marked)] * options.track
+        self._fixed = dilate(self._fixed, self._radius)
         if self._fixed.all():
             raise PixmendError(
                 f"{name}, dilated by {self._radius}, covers all of {clip.name}. Mark only what should go."
             )
-        if options.track and clip.count != 1:
-            self._tracker = Tracker(clip.first.pixels, marked | object_within(clip.first.pixels, boxed))
-        self._started = False
+        self._trackers += [BoxTracker(clip.first.pixels, boxed) for boxed in boxes if options.track]
 
     def __call__(self, frame: Frame) -> np.ndarray:
         if self._masks:
             return dilate(resize_mask(next(self._masks).pixels[..., 0], frame.size) | self._fixed, self._radius)
-        if self._tracker and self._started:
-            return dilate(self._tracker.follow(frame), self._radius)
+        if self._trackers and self._started:
+            return dilate(reduce(np.logical_or, [tracker.follow(frame) for tracker in self._trackers]), self._radius)
         self._started = True
         return self._fixed

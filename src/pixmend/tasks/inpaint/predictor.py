@@ -14,15 +14,18 @@ from pixmend.machine import cores
 from pixmend.media.clip import Clip
 from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame, Size, show_size
+from pixmend.ops.colour import to_float
+from pixmend.ops.resize import resize
 from pixmend.tasks.inpaint.carrying import Carrier
 from pixmend.tasks.inpaint.completion import Completer
 from pixmend.tasks.inpaint.holes import Holes
 from pixmend.tasks.inpaint.motion import measure
 from pixmend.tasks.inpaint.options import InpaintOptions
-from pixmend.tasks.inpaint.plates import Plate
+from pixmend.tasks.inpaint.plates import Plate, size_within
 
 LONGEST_SIDE = 32_000
 """OpenCV warps nothing larger."""
+GLIMPSE_PIXELS, FLASH = 100_000, 0.15
 WINDOW_BYTES = 1_500_000_000
 """Windows of larger frames are shortened to fit in this."""
 
@@ -44,8 +47,7 @@ class Inpainter(Predictor):
             from pixmend.tasks.inpaint.raft import Raft
 
             self._estimator = Raft(options.flow, network)
-        self._painted: list[Frame] = []
-        self._with_cuts = mark_cuts(iter(self._painted.pop, None))
+        self._glimpse: np.ndarray | None = None
         self._frame_bytes = self.size[0] * self.size[1] * (clip.first.pixels[0, 0].nbytes + 1)
 
     @staticmethod
@@ -65,12 +67,20 @@ class Inpainter(Predictor):
             borders = [((new - old) // 2,) * 2 for new, old in zip(self.size, frame.size, strict=True)]
             pixels, hole = np.pad(pixels, [*borders, (0, 0)]), np.pad(hole, borders, constant_values=True)
         plate = Plate(pixels, hole)
-        # Cuts are found again without the hole, whose content must not sway the result even in that way.
-        self._painted.append(Frame(plate.pixels))
-        cut = next(self._with_cuts).cut
         # The runner keeps past frames too, so it gets only their shape, and the plate can be let go sooner.
         shape = np.broadcast_to(np.zeros((), pixels.dtype), frame.pixels.shape)
-        return replace(frame, pixels=shape, cut=cut, notes={"plate": plate})
+        return replace(frame, pixels=shape, cut=self._starts_scene(plate, frame.cut), notes={"plate": plate})
+
+    def _starts_scene(self, plate: Plate, marked: bool) -> bool:
+        """Judged again without the hole, where a logo can hide a cut and an object can fake one.
+
+        Only a flash is left to the runner's `marked`, since telling it from a cut takes later frames.
+        """
+        before, now = self._glimpse, resize(plate.pixels, size_within(plate.size, GLIMPSE_PIXELS), "linear")
+        self._glimpse = now
+        if before is None or not list(mark_cuts([Frame(before), Frame(now)]))[1].cut:
+            return False
+        return marked or abs(to_float(now).mean() - to_float(before).mean()) < FLASH
 
     def finish(self, result: Frame) -> Frame:
         assert result.source

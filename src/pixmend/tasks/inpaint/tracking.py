@@ -18,7 +18,11 @@ log = logging.getLogger(__name__)
 VIEW_PIXELS = 60_000
 """The object's surroundings are reduced to this many pixels."""
 BINS = 16
-K = dict(prior=2.0, blur=3.0, colour=1.0, change=1.0, bias=0.0, rate=0.1, reach=8)
+REACH = 12
+"""Pixels of that view by which the object may stray from where the flow puts it."""
+PRIOR, RELUCTANCE = 2.0, 0.3
+"""Log odds that the flow's word is worth, and those against any pixel, which keep a mask from spreading."""
+LEARNING_RATE = 0.1
 
 
 def _view(pixels: np.ndarray, box: Box) -> np.ndarray:
@@ -36,8 +40,8 @@ def _in_frame(mask: np.ndarray, box: Box, like: np.ndarray) -> np.ndarray:
     return whole
 
 
-def object_within(pixels: np.ndarray, boxed: np.ndarray) -> np.ndarray:
-    """The object in the rectangles of `boxed`, by GrabCut, or all of them if none stands out."""
+def _object_within(pixels: np.ndarray, boxed: np.ndarray) -> np.ndarray:
+    """The object in the rectangle `boxed`, by GrabCut, or all of it if none stands out."""
     if not (box := _surroundings(boxed)):
         return boxed
     view = _view(pixels, box)
@@ -47,8 +51,11 @@ def object_within(pixels: np.ndarray, boxed: np.ndarray) -> np.ndarray:
     labels = np.where(inner, cv2.GC_PR_FGD, cv2.GC_BGD).astype(np.uint8)
     cv2.setRNGSeed(0)
     cv2.grabCut(view, labels, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 3, cv2.GC_INIT_WITH_MASK)
-    found = labels == cv2.GC_PR_FGD
-    return _in_frame(found, box, boxed) if found.sum() > 0.1 * inner.sum() else boxed
+    # GrabCut drops thin limbs, so colours that are rare outside the box count too.
+    bins = _colour_bins(view)
+    odds = cv2.GaussianBlur(_log_odds(_histogram(bins[inner]), _histogram(bins[~inner]))[bins], (0, 0), 1)
+    found = (labels == cv2.GC_PR_FGD) | (inner & (odds > 1.5))
+    return _in_frame(found, box, boxed) if found.sum() > 0.03 * inner.sum() else boxed
 
 
 def _colour_bins(view: np.ndarray) -> np.ndarray:
@@ -63,6 +70,10 @@ def _histogram(bins: np.ndarray) -> np.ndarray:
         padded = np.moveaxis(counts, axis, 0)[[0, *range(BINS), -1]]
         counts = np.moveaxis(4 * padded[1:-1] + padded[:-2] + padded[2:], 0, axis)
     return counts.ravel() / max(counts.sum(), 1)
+
+
+def _log_odds(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    return np.log((inside + 1e-4) / (outside + 1e-4)).clip(-3, 3)
 
 
 class Tracker:
@@ -91,8 +102,8 @@ class Tracker:
         was = resize(self._mask[box.slices].astype(np.float32), now.shape[:2], "area")
         flow = dense_flow(now, before, "fine")
         carried = warp(was, flow, border="zero")
-        prior = cv2.GaussianBlur(carried, (0, 0), K["blur"])
-        near = dilate(carried > 0.5, K["reach"])
+        prior = cv2.GaussianBlur(carried, (0, 0), 4)
+        near = dilate(carried > 0.5, REACH)
 
         # Where the last frame showed background, a change means that something has moved in front.
         camera = dominant_flow(flow, (~near).astype(np.float32))
@@ -100,8 +111,8 @@ class Tracker:
         usual = 2 * np.median(change) + 4
         moved = np.log((change + 1) / usual).clip(-1.5, 1) * (1 - warp(was, camera))
 
-        evidence = K["colour"] * self._colour_odds(before, was > 0.5, now) + K["change"] * moved
-        odds = cv2.GaussianBlur(evidence.astype(np.float32), (0, 0), 1) + K["prior"] * (2 * prior - 1) + K["bias"]
+        evidence = self._colour_odds(before, was > 0.5, now) + moved
+        odds = cv2.GaussianBlur(evidence.astype(np.float32), (0, 0), 1) + PRIOR * (2 * prior - 1) - RELUCTANCE
         _, parts = cv2.connectedComponents(((odds > 0) & near).view(np.uint8))
         kept = np.isin(parts, np.unique(parts[carried > 0.5])) & (parts > 0)
         return _in_frame(kept, box, self._mask)
@@ -112,6 +123,23 @@ class Tracker:
         latest = _histogram(bins[was])
         if self._first_colours is None:
             self._first_colours = self._colours = latest
-        self._colours = self._colours + K["rate"] * (latest - self._colours)
+        self._colours = self._colours + LEARNING_RATE * (latest - self._colours)
         inside, outside = (self._first_colours + self._colours) / 2, _histogram(bins[~dilate(was, 2)])
-        return np.log((inside + 1e-4) / (outside + 1e-4)).clip(-3, 3)[_colour_bins(now)]
+        return _log_odds(inside, outside)[_colour_bins(now)]
+
+
+class BoxTracker(Tracker):
+    """Moves a rectangle with the object in it, so that parts which do not stand out stay covered too."""
+
+    def __init__(self, pixels: np.ndarray, boxed: np.ndarray) -> None:
+        found = _object_within(pixels, boxed)
+        super().__init__(pixels, found)
+        self._boxed, self._start = boxed.view(np.uint8), np.median(np.nonzero(found), axis=1)
+
+    def follow(self, frame: Frame) -> np.ndarray:
+        found = super().follow(frame)
+        if not found.any():
+            return found
+        down, across = np.median(np.nonzero(found), axis=1) - self._start
+        shift = np.array([[1, 0, across], [0, 1, down]])
+        return found | cv2.warpAffine(self._boxed, shift, found.shape[::-1], flags=cv2.INTER_NEAREST).view(bool)

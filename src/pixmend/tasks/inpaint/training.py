@@ -44,7 +44,7 @@ def _flow_model(name: str, task: Task) -> Start:
     if not path.exists():
         raise PixmendError(
             f"flow_model: {path} does not exist. Train inpaint/lafc-single and name its run folder, "
-            "or set flow_model=null to complete flow by the Laplace fill."
+            "or set flow_model=null to complete flow smoothly."
         )
     path = path / "model.safetensors" if (path / "run.json").exists() else path
     model = (path.is_file() and read_model(path)) or read_published(path, [task], lambda _: task)
@@ -80,7 +80,7 @@ class FgtTraining(Training):
     def dataset(self, data: Path, *, validation: bool) -> Dataset:
         config, completer = self.recipe.data, self.architecture["completer"]
         videos = load_videos(data, config, shortest=max(config.frames, 2))
-        return FrameSamples(videos, config, FrameBenchmark(), completer["flows"] if completer else 1)
+        return FrameSamples(videos, config, FrameBenchmark(), completer["flows"] if completer else 0)
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():

@@ -17,8 +17,10 @@ class TimeConv(nn.Conv3d):
         super().__init__(channels, channels, (3, 1, 1), padding=(0 if condenses else 1, 0, 0))
 
     def forward(self, input: Tensor) -> Tensor:
-        mixed = super().forward(input.unflatten(0, (-1, 3)).transpose(1, 2))
-        return F.leaky_relu(mixed.transpose(1, 2).flatten(0, 1), SLOPE)
+        # As a picture of three rows, which with channels last needs no copy and no slow 3-D kernel.
+        rows = input.flatten(2).unflatten(0, (-1, 3)).transpose(1, 2)
+        mixed = F.conv2d(rows, self.weight[..., 0], self.bias, padding=self.padding[:2])
+        return F.leaky_relu(mixed, SLOPE).transpose(1, 2).flatten(0, 1).unflatten(2, input.shape[2:])
 
 
 class Residual(nn.Sequential):
