@@ -28,8 +28,7 @@ def linearise(photo: np.ndarray) -> np.ndarray:
     """float32 inverse sRGB of a display picture of any depth."""
     if photo.dtype.kind == "f":
         return srgb_to_linear(photo.clip(0, 1))
-    table = _linear_table(photo.dtype)
-    return cv2.LUT(photo, table) if photo.dtype == np.uint8 else table[photo]
+    return cv2.LUT(photo, _linear_table(photo.dtype))
 
 
 def photograph(light: np.ndarray) -> np.ndarray:
@@ -71,7 +70,7 @@ def random_photo(light: np.ndarray, camera: Camera, rng: np.random.Generator) ->
         knee = rng.uniform(0.4, 0.99)
         tones = np.minimum(tones, knee) + (1 - knee) * np.tanh((tones - knee).clip(min=0) / (1 - knee))
     steps = cv2.multiply(cv2.sqrt(light).reshape(len(light), -1), (_STEPS - 1) / _TOP**0.5, dtype=cv2.CV_16U)
-    return photograph(tones).take(steps, mode="clip").reshape(light.shape)
+    return cv2.LUT(steps, np.pad(photograph(tones), (0, 2**16 - _STEPS), mode="edge")).reshape(light.shape)
 
 
 def jpeg(photo: np.ndarray, quality: int) -> np.ndarray:

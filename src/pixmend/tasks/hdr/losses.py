@@ -71,5 +71,7 @@ def gain_losses(result: Tensor, sources: Tensor, sun: Tensor, batch: Batch) -> d
     error = missed + _splat((result - target) * weight * truth.shape[2], batch["places"])
     for name, exponent in (("diffuse", DIFFUSE), ("glossy", GLOSSY)):
         ours, theirs = ((light @ _renderer(exponent, light.device)).norm(dim=(1, 2)) for light in (error, truth))
-        losses[name] = (ours / (theirs + 1e-6)).mean()
+        relative = ours / (theirs + 1e-6)
+        # Logarithmic above 1, or one overblown sun would drown the rest of its batch.
+        losses[name] = (relative.clamp(max=1) + relative.clamp(min=1).log()).mean()
     return losses | {"sun": _sun_loss(sources, sun, batch["excess"], batch["light"])}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from pixmend.media.frame import Frame
@@ -26,7 +27,9 @@ def _sky_rays() -> np.ndarray:
 def _noise(rays: np.ndarray, fineness: float, rng: np.random.Generator) -> np.ndarray:
     """(H, W, 1) waves of about unit strength, with no seam."""
     waves = (rng.normal(0, fineness, (3, 24)) * np.geomspace(1, 12, 24)).astype(np.float32)
-    return (np.sin(rays @ waves + 7 * rng.random(24, np.float32)) @ np.geomspace(0.6, 0.08, 24))[..., None]
+    return (np.sin(rays @ waves + 7 * rng.random(24, np.float32)) @ np.geomspace(0.6, 0.08, 24, dtype=np.float32))[
+        ..., None
+    ]
 
 
 def _angles_from(rays: np.ndarray, elevation: float, longitude: float) -> np.ndarray:
@@ -75,7 +78,7 @@ def put_outdoors(land: np.ndarray, rng: np.random.Generator, sunny: bool) -> Non
     land *= np.float32(ground / (np.median(land[height // 3 :: 8, ::8]) + 1e-3 * land[::8, ::8].mean() + 1e-30))
     np.minimum(land, np.float32(ground * rng.uniform(2, 5)), out=land)
     open_sky = latitudes(height)[: height // 2, None] > skyline
-    land[: height // 2][open_sky] = resize(sky, (height // 2, width), "linear")[open_sky]
+    cv2.copyTo(resize(sky, (height // 2, width), "linear"), open_sky.view(np.uint8), land[: height // 2])
 
     row = min(max(int((0.5 - elevation / np.pi) * height), 2), height - 3)
     glare = np.array([0.002, 0.1, 0.8, 0.1, 0.002])

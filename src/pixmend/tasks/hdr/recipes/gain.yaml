@@ -4,22 +4,23 @@ model: {name: gain, width: 24, hidden: 64, height: 512, dropout: 0.1}
 data:
   points: 2048
   scale_chance: 0.12
-  sky_chance: 0.25
-  camera: {spread: 1.1, curve_chance: 0.15, jpeg_chance: 0.2}
-losses: {pu21: 1, diffuse: 1, glossy: 0.3, sun: 0.3}
-steps: 4000
-batch_size: 6
+  sky_chance: 0.2
+  mix_chance: 0.4
+  camera: {spread: 1, curve_chance: 0.15, jpeg_chance: 0.2}
+losses: {pu21: 1, diffuse: 1, glossy: 0.25, sun: 0.12}
+steps: 2800
+batch_size: 8
 precision: auto
-ema: 0.995
+ema: 0.99
 optim:
   name: muon
-  lr: 5e-3
+  lr: 4e-3
   momentum: 0.95
   nesterov: true
   weight_decay: 0.05
   clip: 1
   schedule: {kind: linear, warmup: 40}
 holdout: 0.2
-validate_every: 1000
-checkpoint_every: 1000
+validate_every: 700
+checkpoint_every: 700
 log_every: 100
