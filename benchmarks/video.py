@@ -3,13 +3,13 @@
 import itertools
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
 
-from harness import PYTHON, matrix_rate, measure, shared
+from harness import PYTHON, Timer, matrix_rate, measure, shared
 from pixmend.machine import cores, keep_freed_memory
 
 _JOB = """
@@ -22,8 +22,15 @@ ours(*map(Path, sys.argv[2:]), context=2)
 """
 
 
-def bare(source: Path, output: Path) -> None:
-    """Decode and encode with our settings and threads. The frames stay Y'CbCr, and sound is copied."""
+def through_rgb(frame: av.VideoFrame) -> av.VideoFrame:
+    """The least that any PyAV script does to get at the pixels, with swscale's fast and inexact defaults."""
+    result = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")
+    result.pts, result.time_base = frame.pts, frame.time_base
+    return result
+
+
+def bare(source: Path, output: Path, arrays: bool = False) -> None:
+    """Decode and encode with our settings and threads. Sound is copied; frames stay Y'CbCr unless made `arrays`."""
     from pixmend.media.video import Encoding
     from pixmend.media.video.writing import encoder_threads
 
@@ -40,7 +47,7 @@ def bare(source: Path, output: Path) -> None:
             if packet.stream is old:
                 for frame in packet.decode():
                     frame.pict_type = 0  # or the source's choice would bind the encoder
-                    writer.mux(new.encode(frame))
+                    writer.mux(new.encode(through_rgb(frame) if arrays else frame))
             elif packet.size:
                 packet.stream = sounds[packet.stream]
                 writer.mux(packet)
@@ -71,15 +78,17 @@ def fidelity(source: Path, output: Path) -> tuple[int, float]:
 
 
 def speed(clips: Path, scratch: Path) -> None:
+    methods = {"bare": bare, "bare with arrays": partial(bare, arrays=True), "ours": ours}
     for name in ("parkour_city.mp4", "big_buck_bunny.mp4", "bird_1080p.mp4"):
-        source, times = clips / name, {bare: [], ours: []}
-        for _, method in itertools.product(range(5), times):
-            started = time.perf_counter()
-            method(source, scratch / f"{method.__name__}.mp4")
-            times[method].append(time.perf_counter() - started)
-        count, score = fidelity(source, scratch / "ours.mp4")
-        theirs, mine = (count / np.median(seconds) for seconds in times.values())
-        print(f"{name}: bare {theirs:.0f} frames/s, ours {mine:.0f} ({mine / theirs:.0%}), {score:.1f} dB")
+        times = {method: [] for method in methods}
+        for _, method in itertools.product(range(3), methods):
+            with Timer() as timer:
+                methods[method](clips / name, scratch / f"{method}.mp4")
+            times[method].append(timer.seconds)
+        count, score = fidelity(clips / name, scratch / "ours.mp4")
+        rates = {method: count / np.median(seconds) for method, seconds in times.items()}
+        shown = (f"{method} {rate:.0f} frames/s ({rates['ours'] / rate:.0%})" for method, rate in rates.items())
+        print(f"{name}: {', '.join(shown)}; {score:.1f} dB")
 
 
 def repeat(source: Path, times: int, output: Path) -> None:
@@ -114,9 +123,9 @@ def cuts(clips: Path, _: Path) -> None:
 
     for name, count in (("bikes.mp4", 250), ("snow_car.mp4", 100), ("bird_1080p.mp4", 20)):
         frames = list(itertools.islice(open_clip(clips / name), count))
-        started = time.perf_counter()
-        found = [frame.index for frame in mark_cuts(frames) if frame.cut]
-        print(f"{name}: cuts at {found}, {(time.perf_counter() - started) / count * 1000:.1f} ms a frame")
+        with Timer() as timer:
+            found = [frame.index for frame in mark_cuts(frames) if frame.cut]
+        print(f"{name}: cuts at {found}, {timer.seconds / count * 1000:.1f} ms a frame")
 
 
 if __name__ == "__main__":
