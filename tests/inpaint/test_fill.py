@@ -12,11 +12,12 @@ from contract.cases.inpaint import pan, write_frames
 from pixmend.errors import PixmendError
 from pixmend.media.clip import open_clip
 from pixmend.media.video import Encoding, write_video
+from pixmend.tasks.inpaint.plates import distant_parts
 from pixmend.tasks.inpaint.predictor import FlowFill
 from support import cli
 
 SIZE = 96, 128
-SCENE = data.coffee()[60:300, 150:550]
+SCENE = data.chelsea()[40:, 60:]
 inpaint = pixmend.load("inpaint")
 
 
@@ -55,6 +56,17 @@ def test_a_pan_uncovers_what_a_logo_hides_in_every_frame_of_every_chunk(short_wi
     np.testing.assert_array_equal(results[~masks], truths[~masks])
 
 
+def test_logos_far_apart_are_filled_each_on_its_own_crop(short_windows):
+    truths, masks = filmed(10), np.zeros((10, *SIZE), bool)
+    masks[:, 6:18, 20:32] = masks[:, 76:88, 96:108] = True
+
+    results = inpaint(painted(truths, masks), mask=masks[0], dilate=0)
+
+    assert distant_parts(masks[0], 20) == [(2, 16, 22, 36), (72, 92, 92, 112)]
+    assert distant_parts(masks[0], 120) == [(2, 16, 92, 112)]
+    assert worst_psnr(results, truths, masks) > 33
+
+
 def test_what_was_seen_long_ago_stays_sharp_despite_noise(short_windows):
     truths, masks = filmed(50, speed=0), squares([10] + [60] * 49)
     noisy = (truths + np.random.default_rng(0).normal(0, 2, truths.shape)).clip(0, 255).round().astype(np.uint8)
@@ -66,7 +78,8 @@ def test_a_pan_of_a_third_of_a_pixel_a_frame_is_followed():
     wide = np.asarray(Image.fromarray(SCENE[40:136, :160]).resize((480, 96), Image.BICUBIC))
     truths, masks = np.stack([wide[:, index : index + 384 : 3] for index in range(30)]), squares([60] * 30, side=8)
 
-    assert worst_psnr(inpaint(truths, mask=masks, dilate=0), truths, masks) > 33
+    alone = [inpaint(frame, mask=masks[0], dilate=0) for frame in truths]
+    assert worst_psnr(inpaint(truths, mask=masks, dilate=0), truths, masks) > worst_psnr(alone, truths, masks) + 10
 
 
 def test_a_change_of_exposure_leaves_no_seam():
@@ -121,7 +134,7 @@ def test_a_tracked_object_is_gone_from_every_frame(start):
 
     results = inpaint(painted(truths, masks), track=True, **marked)
 
-    assert worst_psnr(results, truths, masks) > 24
+    assert worst_psnr(results, truths, masks) > 33
     assert (results != truths).any(axis=3).mean() < 0.25
 
 

@@ -1,7 +1,9 @@
 """The default fill: colour is carried along the flow from frames that show it, and the rest is filled smoothly."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -15,10 +17,14 @@ from pixmend.tasks.inpaint.plates import Patch, Plate
 DOUBT, AGE = np.s_[..., 3], np.s_[..., 4]
 """A chain's errors: the sum of the misfits along it, and its length, which unlike `STEPS` spans chunks."""
 ERRORS = 2
+CLEARANCE, SEAM = 1, 2
+"""Pixels around the hole: where no chain may end, and where a seam is measured."""
 TOLERANCE = 35.0
 """The doubt at which carried colour and the smooth fill weigh the same."""
 AGE_DOUBT = 1.0
 """What a frame of distance counts for when two sources compete."""
+BATCH = 4
+"""Frames that are drafted side by side. It is fixed, since later frames may read those already painted."""
 STEADINESS = 0.8
 """The share of the last result that is kept where nothing is carried."""
 STEADY_DEPTH = 8
@@ -32,6 +38,17 @@ class Draft:
     colours: np.ndarray
     invented: np.ndarray
     past: np.ndarray
+
+
+def _widened(plate: Plate, pixels: int) -> np.ndarray:
+    assert plate.box
+    return cv2.dilate(plate.hole[plate.box.slices].view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)).view(bool)
+
+
+def _handed_on(chains: np.ndarray, plate: Plate) -> Patch:
+    """Chains end a pixel clear of the hole, since a source is read between pixels."""
+    assert plate.box
+    return hand_on(chains, _widened(plate, CLEARANCE), plate.box)
 
 
 def _sweep(plates: Sequence[Plate], backwards: bool, earlier: Patch | None = None) -> Iterator[np.ndarray | None]:
@@ -51,7 +68,7 @@ def _sweep(plates: Sequence[Plate], backwards: bool, earlier: Patch | None = Non
             chains[DOUBT] += misfit
             chains[AGE] += 1
             chains[STEPS][~inside(points + chains[OFFSET], plate.size)] = LOST
-        earlier = hand_on(chains, plate.hole[plate.box.slices], plate.box)
+        earlier = _handed_on(chains, plate)
         yield chains
 
 
@@ -60,11 +77,13 @@ def _softened(weight: np.ndarray) -> np.ndarray:
     return np.minimum(weight, cv2.blur(weight, (5, 5)))
 
 
-def _draft(plates: Sequence[Plate], index: int, past: np.ndarray, future: np.ndarray) -> Draft:
+def _draft(plates: Sequence[Plate], index: int, past: np.ndarray, kept_future: np.ndarray) -> Draft:
     plate = plates[index]
     assert plate.box
     own, hole, points = plate.colours(), plate.hole[plate.box.slices], plate.box.points()
-    reach = cv2.dilate(hole.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+    reach = _widened(plate, SEAM)
+    future = np.zeros_like(past)
+    future[reach] = kept_future
     colours, ranks, beliefs = [], [], []
     for chains, way in ((past, -1), (future, 1)):
         found = reach & (chains[STEPS] < LOST)
@@ -107,24 +126,31 @@ class Carrier:
         self._relay: Plate | None = None
         self._inheritance: Patch | None = None
 
-    def paint(self, plates: Sequence[Plate], count: int, each: Callable[..., Iterator[Draft]]) -> None:
-        """Paint the first `count` of `plates`, which follow those of the last call. `each` maps in parallel."""
+    def paint(self, plates: Sequence[Plate], count: int, pool: Executor) -> None:
+        """Paint the first `count` of `plates`, which follow those of the last call."""
         if len(plates) == 1 and self._last is None:  # a photo has only its smooth fill
             return
-        targets = plates[:count]
-        sweep = enumerate(_sweep(plates[::-1], backwards=True))
-        futures = [chains for index, chains in sweep if index >= len(plates) - count][::-1]
-        pasts = list(_sweep(targets, backwards=False, earlier=self._inheritance))
+        # Only the chains in and around each hole are kept, since its box may be most of the frame.
+        futures = {
+            index: chains[_widened(plates[index], SEAM)]
+            for index, chains in zip(reversed(range(len(plates))), _sweep(plates[::-1], backwards=True), strict=True)
+            if index < count and chains is not None
+        }
+        sweep = enumerate(_sweep(plates[:count], backwards=False, earlier=self._inheritance))
+        pasts = ((index, chains) for index, chains in sweep if chains is not None)
         sources = [self._relay or plates[0], *plates]
-        holed = [index for index, plate in enumerate(targets) if plate.box]
-        drafts = list(each(lambda i: _draft(sources, i + 1, pasts[i], futures[i]), holed))  # pyright: ignore[reportArgumentType]
-        for index, draft in zip(holed, drafts, strict=True):
-            targets[index].paint(_steadied(draft, targets[index], targets[index - 1] if index else self._last))
-        self._last = self._relay = last = targets[-1]
-        self._inheritance = None
-        if last.box and (chains := pasts[-1]) is not None and count < len(plates):
-            self._relay = Plate(last.pixels, last.hole)
-            self._relay.paint(drafts[-1].past)
-            chains[OFFSET] = 0
-            chains[STEPS][chains[STEPS] < LOST] = 0
-            self._inheritance = hand_on(chains, last.hole[last.box.slices], last.box)
+        self._relay, self._inheritance = plates[count - 1], None
+        while batch := list(islice(pasts, BATCH)):
+            drafts = list(pool.map(lambda job: _draft(sources, job[0] + 1, job[1], futures.pop(job[0])), batch))
+            for (index, chains), draft in zip(batch, drafts, strict=True):
+                plates[index].paint(_steadied(draft, plates[index], plates[index - 1] if index else self._last))
+                if index == count - 1:
+                    self._hand_over(plates[index], chains, draft)
+        self._last = plates[count - 1]
+
+    def _hand_over(self, plate: Plate, chains: np.ndarray, draft: Draft) -> None:
+        self._relay = Plate(plate.pixels.copy(), plate.hole, plate.box)
+        self._relay.paint(draft.past)
+        chains[OFFSET] = 0
+        chains[STEPS][chains[STEPS] < LOST] = 0
+        self._inheritance = _handed_on(chains, plate)

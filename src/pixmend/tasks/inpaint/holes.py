@@ -90,6 +90,11 @@ class Holes:
             )
         self._trackers += [BoxTracker(clip.first.pixels, boxed) for boxed in boxes if options.track]
 
+    @property
+    def still(self) -> np.ndarray | None:
+        """The mask, if all frames have the same one."""
+        return None if self._masks or self._trackers else self._fixed
+
     def __call__(self, frame: Frame) -> np.ndarray:
         if self._masks:
             return dilate(resize_mask(next(self._masks).pixels[..., 0], frame.size) | self._fixed, self._radius)

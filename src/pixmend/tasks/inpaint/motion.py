@@ -24,8 +24,8 @@ SURROUNDINGS = 0.12
 """How far around the holes flow is measured, as a share of the frame's longer side."""
 ROUGH_GUARD, FINE_GUARD = 3, 1
 """Cells beside a hole whose flow is not believed, after the first and the second measurement."""
-NOISE = 0.75
-"""The share of the median misfit that is put down to noise."""
+NOISE, MOST_NOISE = 0.75, 5.0
+"""The share of the median misfit that is put down to noise, and its limit in grey levels."""
 ROUND_TRIP = 0.3
 """The miss, in cells, at which a flow that does not lead back loses most of its trust."""
 
@@ -103,7 +103,7 @@ def _misfit(
     seen = _seen_twice(landing, hole, other_hole)
     nearby = cv2.blur(smooth_fill(difference, seen), (5, 5))
     # What is left everywhere is noise, which does not make a long chain any less right.
-    return np.maximum(nearby - NOISE * float(np.median(nearby[::3, ::3])), 0)
+    return np.maximum(nearby - min(NOISE * float(np.median(nearby[::3, ::3])), MOST_NOISE), 0)
 
 
 def _measured_box(first: Plate, second: Plate, whole: bool) -> Box | None:

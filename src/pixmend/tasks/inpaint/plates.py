@@ -54,6 +54,11 @@ class Box(NamedTuple):
     def joined(self, other: Box) -> Box:
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
 
+    def meets(self, other: Box) -> bool:
+        return (
+            self.top < other.bottom and other.top < self.bottom and self.left < other.right and other.left < self.right
+        )
+
     def points(self) -> np.ndarray:
         """The frame position of each pixel: (h, w, 2) float32, x then y."""
         points = np.empty((*self.size, 2), np.float32)
@@ -108,6 +113,20 @@ def dilate(mask: np.ndarray, radius: float) -> np.ndarray:
     return grown
 
 
+def distant_parts(hole: np.ndarray, gap: int) -> list[Box]:
+    """Plate boxes for the parts of a hole that lie more than `gap` apart, such as logos in opposite corners."""
+    *_, measures, _ = cv2.connectedComponentsWithStats(dilate(hole, gap / 2).view(np.uint8))
+    zones: list[Box] = []
+    for left, top, width, height, _ in measures[1:].tolist():
+        zone = Box(top, left, top + height, left + width)
+        while met := next((other for other in zones if zone.meets(other)), None):
+            zones.remove(met)
+            zone = zone.joined(met)
+        zones.append(zone)
+    tight = [np.add(Box.around(hole[zone.slices]) or 0, zone[:2] * 2).tolist() for zone in zones]
+    return [Box(*box).grown(RIM, hole.shape) for box in tight]
+
+
 class Plate:
     """A frame whose hole has been painted over, so that nothing can ever read what was there.
 
@@ -119,10 +138,10 @@ class Plate:
         backward: The motion to the frame before.
     """
 
-    def __init__(self, pixels: np.ndarray, hole: np.ndarray) -> None:
-        tight = Box.around(hole)
-        self.box = tight and tight.grown(RIM, hole.shape)
-        self.pixels, self.hole = np.array(pixels, order="C"), hole
+    def __init__(self, pixels: np.ndarray, hole: np.ndarray, box: Box | None = None) -> None:
+        """`pixels` are painted in place. Plates that each have the `box` of one part of a hole may share them."""
+        self.pixels, self.hole = pixels, hole
+        self.box = box or ((tight := Box.around(hole)) and tight.grown(RIM, hole.shape))
         self.onward: Motion | None = None
         self.backward: Motion | None = None
         if self.box:

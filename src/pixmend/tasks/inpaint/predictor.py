@@ -19,13 +19,15 @@ from pixmend.ops.resize import resize
 from pixmend.tasks.inpaint.carrying import Carrier
 from pixmend.tasks.inpaint.completion import Completer
 from pixmend.tasks.inpaint.holes import Holes
-from pixmend.tasks.inpaint.motion import measure
+from pixmend.tasks.inpaint.motion import SURROUNDINGS, measure
 from pixmend.tasks.inpaint.options import InpaintOptions
-from pixmend.tasks.inpaint.plates import Plate, size_within
+from pixmend.tasks.inpaint.plates import RIM, Box, Plate, distant_parts, size_within
 
 LONGEST_SIDE = 32_000
 """OpenCV warps nothing larger."""
-GLIMPSE_PIXELS, FLASH = 100_000, 0.15
+GLIMPSE_PIXELS = 100_000
+LARGE_HOLE, FLASH = 0.15, 0.15
+"""Shares of the frame's area, and of the range of its brightness."""
 WINDOW_BYTES = 1_500_000_000
 """Windows of larger frames are shortened to fit in this."""
 
@@ -47,6 +49,9 @@ class Inpainter(Predictor):
             from pixmend.tasks.inpaint.raft import Raft
 
             self._estimator = Raft(options.flow, network)
+        self._parts: Sequence[Box | None] = [None]
+        if (still := self._holes.still) is not None and not self._whole_flow and self.size == clip.size:
+            self._parts = distant_parts(still, max(round(SURROUNDINGS * max(self.size)), 4 * RIM)) or [None]
         self._glimpse: np.ndarray | None = None
         self._frame_bytes = self.size[0] * self.size[1] * (clip.first.pixels[0, 0].nbytes + 1)
 
@@ -62,22 +67,24 @@ class Inpainter(Predictor):
         return WINDOW_BYTES // self._frame_bytes
 
     def prepare(self, frame: Frame) -> Frame:
-        pixels, hole = frame.pixels, self._holes(frame)
+        pixels, hole = frame.pixels.copy(), self._holes(frame)
         if self.size != frame.size:
             borders = [((new - old) // 2,) * 2 for new, old in zip(self.size, frame.size, strict=True)]
             pixels, hole = np.pad(pixels, [*borders, (0, 0)]), np.pad(hole, borders, constant_values=True)
-        plate = Plate(pixels, hole)
+        plates = [Plate(pixels, hole, box) for box in self._parts]
         # The runner keeps past frames too, so it gets only their shape, and the plate can be let go sooner.
         shape = np.broadcast_to(np.zeros((), pixels.dtype), frame.pixels.shape)
-        return replace(frame, pixels=shape, cut=self._starts_scene(plate, frame.cut), notes={"plate": plate})
+        return replace(frame, pixels=shape, cut=self._starts_scene(plates[0], frame.cut), notes={"plates": plates})
 
     def _starts_scene(self, plate: Plate, marked: bool) -> bool:
-        """Judged again without the hole, where a logo can hide a cut and an object can fake one.
+        """Judged again without the hole, in which a logo can hide a cut, and a large object can fake one.
 
-        Only a flash is left to the runner's `marked`, since telling it from a cut takes later frames.
+        A flash is left to the runner's `marked`, since telling it from a cut takes later frames.
         """
         before, now = self._glimpse, resize(plate.pixels, size_within(plate.size, GLIMPSE_PIXELS), "linear")
         self._glimpse = now
+        if marked and plate.hole.mean() < LARGE_HOLE:
+            return True
         if before is None or not list(mark_cuts([Frame(before), Frame(now)]))[1].cut:
             return False
         return marked or abs(to_float(now).mean() - to_float(before).mean()) < FLASH
@@ -86,7 +93,7 @@ class Inpainter(Predictor):
         assert result.source
         result.tags = result.source.tags  # a larger canvas has the same resolution
         if self.options.save_mask:
-            result.extras["mask"] = result.source.notes["plate"].hole[..., None] * np.uint8(255)
+            result.extras["mask"] = result.source.notes["plates"][0].hole[..., None] * np.uint8(255)
         return result
 
     def link(self, plates: Sequence[Plate], ends_scene: bool, pool: ThreadPoolExecutor) -> int:
@@ -99,12 +106,12 @@ class Inpainter(Predictor):
         return len(window.frames) - window.targets.stop < self.footprint.context
 
 
-def held_plates(window: Window, past: int) -> tuple[list[Plate], int]:
+def held_plates(window: Window, past: int, part: int = 0) -> tuple[list[Plate], int]:
     """The window's plates from `past` frames before its targets, and where those start. Earlier ones are let go."""
     first = max(window.targets.start - past, 0)
     for frame in window.frames[:first]:
         frame.notes.clear()
-    return [frame.notes["plate"] for frame in window.frames[first:]], window.targets.start - first
+    return [frame.notes["plates"][part] for frame in window.frames[first:]], window.targets.start - first
 
 
 class FlowFill(Inpainter):
@@ -116,14 +123,14 @@ class FlowFill(Inpainter):
         super().__init__(network, options, clip)
         share = min(self.frames_that_fit() / (self.LOOKAHEAD + self.CHUNK), 1)
         self.footprint = Footprint(max(int(share * self.LOOKAHEAD), 6), max(int(share * self.CHUNK), 2))
-        self._carrier = Carrier()
+        self._carriers: list[Carrier] = []
 
     def predict(self, window: Window, region: Region) -> list[np.ndarray]:
-        plates, start = held_plates(window, Completer.REACH + 1 if self._completer else 0)
-        count = len(window.targets)
         if window.targets.start == 0:
-            self._carrier = Carrier()
+            self._carriers = [Carrier() for _ in self._parts]
         with ThreadPoolExecutor(cores()) as pool:
-            linked = self.link(plates, self.ends_scene(window), pool)
-            self._carrier.paint(plates[start:linked], count, pool.map)
-        return [plate.pixels for plate in plates[start : start + count]]
+            for part, carrier in enumerate(self._carriers):
+                plates, start = held_plates(window, Completer.REACH + 1 if self._completer else 0, part)
+                linked = self.link(plates, self.ends_scene(window), pool)
+                carrier.paint(plates[start:linked], len(window.targets), pool)
+        return [window.frames[index].notes["plates"][0].pixels for index in window.targets]
