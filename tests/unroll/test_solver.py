@@ -118,6 +118,17 @@ def test_nothing_is_read_across_a_cut(panned):
     np.testing.assert_array_equal(results, [*unroll(first, readout=0.8), *other])
 
 
+@pytest.mark.parametrize("intruder", ["white", "black", "repeat"])
+def test_a_blank_or_repeated_frame_does_not_bend_its_neighbours(panned, intruder):
+    frames, truths = panned
+    third = frames[1] if intruder == "repeat" else np.full_like(frames[1], 255 * (intruder == "white"))
+
+    results = unroll([*frames[:2], third, *frames[2:]], readout=0.8)
+
+    assert psnr(truths[1], results[1]) > 31
+    assert psnr(truths[2], results[3]) > 31
+
+
 def test_a_dropped_frame_is_not_taken_for_a_jolt():
     times = [0, 1, 2, 4, 5]
 

@@ -18,7 +18,7 @@ _ROW = 4096  # `cv2.remap` refuses long sides, so a list of points is folded int
 @lru_cache(maxsize=8)
 def grid(size: tuple[int, int]) -> np.ndarray:
     """Each pixel's own position: (H, W, 2) float32, read-only."""
-    positions = np.stack(np.indices(size, dtype=np.float32)[::-1], axis=-1)
+    positions = np.moveaxis(np.indices(size, dtype=np.float32)[::-1], 0, -1).copy()
     positions.flags.writeable = False
     return positions
 

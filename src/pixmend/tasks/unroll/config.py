@@ -69,12 +69,6 @@ class DataConfig(Section):
     """Frames taken from the start of each source video."""
     simulate: Simulation = Simulation()
 
-    @model_validator(mode="after")
-    def _patch_fits(self) -> Self:
-        if self.patch > min(self.simulate.size):
-            raise ValueError(f"patch {self.patch} does not fit in simulate.size, {list(self.simulate.size)}.")
-        return self
-
 
 class PerceptualConfig(Section):
     network: Literal["vgg19.tv_in1k", "vgg16.tv_in1k"] = "vgg19.tv_in1k"

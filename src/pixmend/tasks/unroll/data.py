@@ -183,5 +183,7 @@ def open_data(root: Path, splits: Sequence[str], config: DataConfig) -> Recorded
     paths = list_files(folder, {*PHOTO.suffixes, *VIDEO_SUFFIXES}, recursive=True)
     if not paths:
         raise PixmendError(f"{folder} holds no pictures or videos.")
+    if config.patch > min(config.simulate.size):
+        raise PixmendError(f"data.patch {config.patch} exceeds data.simulate.size, {list(config.simulate.size)}.")
     loaded = load_all(paths, partial(load_footage, root=folder, video_frames=config.video_frames))
     return Simulated([each for shots in loaded for each in shots], config)

@@ -19,12 +19,13 @@ from pixmend.ops.flow import dense_flow, length
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import sample
 from pixmend.tasks.unroll.simulate import Backdrop
+from pixmend.tasks.unroll.vectors import Vectors
 
 _STILL_SIDE, _VIDEO_SIDE = 960, 480  # shorter sides are shrunk to these
 _SMALLEST = 16
 
 
-def _positions(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _positions(points: Vectors, shape: tuple[int, ...]) -> np.ndarray:
     """Complex points as (R, W, 2) positions, folded into a picture of `shape`."""
     folded = []
     for along, side in ((points.real, shape[1]), (points.imag, shape[0])):
@@ -41,7 +42,7 @@ class Still:
     origin: complex = 0
     speed: float = 0
 
-    def read(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def read(self, points: Vectors, times: np.ndarray) -> np.ndarray:
         return sample(self.pixels, _positions(points + self.origin, self.pixels.shape), "cubic")
 
 
@@ -60,7 +61,7 @@ class Moving:
     step: float
     speed: float
 
-    def read(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def read(self, points: Vectors, times: np.ndarray) -> np.ndarray:
         positions = _positions(points + self.origin, self.frames.shape[1:])
         moments = (self.start + self.step * times).clip(0, len(self.frames) - 1)
         earlier = np.minimum(moments.astype(int), len(self.frames) - 2)

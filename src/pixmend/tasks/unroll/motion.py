@@ -1,6 +1,6 @@
 """How each pixel of a frame moves, from its flow to its neighbours.
 
-Everything lives on the flow's grid. A point or vector is the complex64 number x + iy, in that grid's pixels,
+Everything lives on the flow's grid. Lengths are in that grid's pixels,
 and times are in frame intervals. The motion model is QRSC's (Qu et al., ICCV 2023).
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -16,8 +17,8 @@ import numpy as np
 from pixmend.ops.fill import smooth_fill
 from pixmend.ops.flow import consistent, dense_flow, global_shift
 from pixmend.ops.resize import resize
-from pixmend.ops.warp import grid, sample
-from pixmend.tasks.unroll.fitting import robust_fit
+from pixmend.ops.warp import sample
+from pixmend.tasks.unroll.vectors import Vectors, as_complex, as_pairs, own_points, robust_fit
 
 _SLACK, _SHARE = 0.5, 0.05
 _BEND_CELL = 16  # grid pixels
@@ -25,30 +26,17 @@ _ENOUGH = 0.3  # the share of a frame that must be followed to a far one for tha
 _INVERSIONS = 3
 
 
-def as_pairs(vectors: np.ndarray) -> np.ndarray:
-    """(H, W) complex64 as (H, W, 2) float32, without a copy."""
-    return vectors[..., None].view(np.float32)
-
-
-def as_complex(pairs: np.ndarray) -> np.ndarray:
-    return pairs.view(np.complex64)[..., 0]
-
-
-def own_points(size: tuple[int, int]) -> np.ndarray:
-    return as_complex(grid(size))
-
-
 class Field:
     """Vectors on a frame, which continue beyond its border along their overall slope."""
 
-    def __init__(self, vectors: np.ndarray) -> None:
+    def __init__(self, vectors: Vectors) -> None:
         self.vectors = vectors
         step = max(min(vectors.shape) // 16, 1)
         points, values = own_points(vectors.shape)[::step, ::step].ravel(), vectors[::step, ::step].ravel()
         fit, _ = robust_fit(np.stack([points.real, points.imag, np.ones(len(points))], 1), values, rounds=4)
         self.slopes = fit[:2].astype(np.complex64)
 
-    def at(self, points: np.ndarray) -> np.ndarray:
+    def at(self, points: Vectors) -> Vectors:
         height, width = self.vectors.shape
         x, y = points.real, points.imag
         values = as_complex(sample(as_pairs(self.vectors), as_pairs(points)))
@@ -61,9 +49,23 @@ class Field:
 class Match:
     """The flow to a frame that starts `gap` later (earlier, if negative), and where it can be trusted."""
 
-    flow: np.ndarray
+    flow: Vectors
     trusted: np.ndarray
     gap: float
+
+    @cached_property
+    def followed(self) -> float:
+        """The share of the frame that is trusted."""
+        return float(self.trusted.mean())
+
+    @cached_property
+    def travel(self) -> float:
+        return float(np.abs(self.flow[::4, ::4]).mean())
+
+    def sound_beside(self, other: Self) -> bool:
+        """Whether it shows real motion, judged by an adjoining match. One with a flash or a repeated frame does not."""
+        repeated = other.followed > _ENOUGH and other.travel > 1 and self.travel < 0.03 * other.travel
+        return self.followed > max(0.1, 0.4 * other.followed) and not repeated
 
     def then(self, onward: Self) -> Match:
         """The match with the frame that `onward` leads to from this one's."""
@@ -116,7 +118,7 @@ class Motion:
 
     def __init__(self, near: Sequence[Match], far: Sequence[Match], row_time: float) -> None:
         self.row_time, self.size = row_time, near[0].flow.shape
-        matches = [*near, *(match for match in far if match.trusted.mean() > _ENOUGH)]
+        matches = [*near, *(match for match in far if match.followed > _ENOUGH)]
         times = [match.elapsed(row_time) for match in matches]
         means = [match.flow * (1 / time) for match, time in zip(matches, times, strict=True)]
         self.bends: list[np.ndarray] = []
@@ -127,11 +129,11 @@ class Motion:
         total = np.sum([(means[i] - _bent(self.bends, times[i])) * match.trusted for i, match in enumerate(near)], 0)
         self.velocity = as_complex(smooth_fill(as_pairs(total * (1 / np.maximum(count, 1))), np.minimum(count, 1)))
 
-    def delay(self, points: np.ndarray) -> np.ndarray:
+    def delay(self, points: Vectors) -> np.ndarray:
         """How long after the middle row these points are read, or would be if the frame went on."""
         return (points.imag - (self.size[0] - 1) / 2) * self.row_time
 
-    def origins(self) -> np.ndarray:
+    def origins(self) -> Vectors:
         """Where in the frame each pixel of the corrected picture was seen."""
         points = wanted = own_points(self.size)
         means = Field(self.velocity + _bent(self.bends, -self.delay(wanted)))
@@ -143,7 +145,7 @@ class Motion:
         """The match's flow, with what cannot be trusted replaced by this motion's."""
         time = match.gap / np.maximum(1 - self.row_time * self.velocity.imag, 0.2)
         mean = self.velocity + _bent(self.bends, time)
-        time = match.gap / np.maximum(1 - self.row_time * mean.imag, 0.2)
+        time = match.gap / np.maximum(1 - self.row_time * np.imag(mean), 0.2)
         return Field(np.where(match.trusted, match.flow, mean * time))
 
 

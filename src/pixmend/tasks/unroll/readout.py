@@ -19,9 +19,8 @@ from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame
 from pixmend.ops.flow import global_shift, grey
 from pixmend.ops.resize import resize
-from pixmend.tasks.unroll.fitting import robust_fit
-from pixmend.tasks.unroll.motion import as_complex
 from pixmend.tasks.unroll.scan import Scan, row_times, turn
+from pixmend.tasks.unroll.vectors import Vectors, as_complex, robust_fit
 
 log = logging.getLogger(__name__)
 
@@ -54,18 +53,18 @@ class Estimate:
     error: float
 
 
-def _tracks(earlier: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tracks(earlier: np.ndarray, later: np.ndarray) -> tuple[Vectors, Vectors]:
     """Corners that can be followed there and back, and their flows."""
     spacing = math.sqrt(earlier.size / _POINTS) / 1.5
     starts = cv2.goodFeaturesToTrack(earlier, _POINTS, 0.005, spacing)
     if starts is None:
-        return np.zeros(0), np.zeros(0)
+        return np.zeros(0, np.complex64), np.zeros(0, np.complex64)
     starts, shift = starts.reshape(-1, 2), np.array(global_shift(earlier, later), np.float32)
     settings = {"winSize": (15, 15), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
     ends, there, _ = cv2.calcOpticalFlowPyrLK(earlier, later, starts, starts + shift, **settings)
     returns, back, _ = cv2.calcOpticalFlowPyrLK(later, earlier, ends, ends - shift, **settings)
-    kept = (there & back).ravel().astype(bool) & (np.abs(as_complex(returns - starts)) < 0.5)
-    return as_complex(starts + ends)[kept] / 2, as_complex(ends - starts)[kept]
+    kept = np.logical_and(there, back).ravel() & (np.abs(as_complex(returns - starts)) < 0.5)
+    return as_complex((starts + ends) / 2)[kept], as_complex(ends - starts)[kept]
 
 
 def _step(earlier: np.ndarray, later: np.ndarray, seconds: float) -> Step | None:

@@ -11,7 +11,8 @@ from pixmend.ops.fill import smooth_fill
 from pixmend.ops.flow import resize_flow
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import sample, warp
-from pixmend.tasks.unroll.motion import Match, Motion, as_pairs, own_points
+from pixmend.tasks.unroll.motion import Match, Motion
+from pixmend.tasks.unroll.vectors import Vectors, as_pairs, own_points
 
 _FEATHER = 3  # grid pixels
 _GAIN_CELL = 16  # grid pixels
@@ -27,7 +28,7 @@ class View:
     small: np.ndarray
 
 
-def _cover(points: np.ndarray, feather: np.ndarray | float) -> np.ndarray:
+def _cover(points: Vectors, feather: np.ndarray | float) -> np.ndarray:
     """1 well inside the frame, falling to 0 at its edge."""
     height, width = points.shape
     x, y = points.real, points.imag

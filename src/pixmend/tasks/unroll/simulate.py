@@ -13,6 +13,7 @@ import numpy as np
 from pixmend.media.frame import Size
 from pixmend.ops.colour import linear_to_srgb, quantise, srgb_to_linear
 from pixmend.tasks.unroll.scan import row_times
+from pixmend.tasks.unroll.vectors import Vectors
 
 if TYPE_CHECKING:
     from pixmend.tasks.unroll.config import Simulation
@@ -29,7 +30,7 @@ class Backdrop(Protocol):
         """How fast its own content moves, in pixels."""
         ...
 
-    def read(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def read(self, points: Vectors, times: np.ndarray) -> np.ndarray:
         """uint8 (R, W, 3) at (R, W) complex64 points, each row at its own time."""
         ...
 
@@ -50,7 +51,7 @@ class Course:
     phases: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
     focal: float = math.inf
 
-    def locate(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def locate(self, points: Vectors, times: np.ndarray) -> Vectors:
         """Where on the backdrop (R, W) points of the frame, measured from its centre, lie at their rows' times."""
         t = times[:, None].astype(np.float64)
         swing = (self.shake * np.sin(self.rates * t[..., None] + self.phases)).sum(1)
@@ -70,7 +71,7 @@ class Layer:
     centre: complex
     radii: complex
 
-    def cover(self, behind: np.ndarray, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def cover(self, behind: np.ndarray, points: Vectors, times: np.ndarray) -> np.ndarray:
         own = self.course.locate(points - self.centre, times)
         reach = np.hypot(own.real / self.radii.real, own.imag / self.radii.imag)
         alpha = ((1 - reach) * min(self.radii.real, self.radii.imag)).clip(0, 1)
@@ -117,18 +118,18 @@ class Take:
             shown += self.noise * rng.standard_normal(shown.shape, np.float32)
         return quantise(shown)
 
-    def _points(self) -> np.ndarray:
+    def _points(self) -> Vectors:
         y, x = (np.array(span) - (side - 1) / 2 for span, side in zip((self.rows, self.cols), self.size, strict=True))
         return (x + 1j * y[:, None]).astype(np.complex64)
 
-    def _view(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def _view(self, points: Vectors, times: np.ndarray) -> np.ndarray:
         places = self.course.locate(points, times)
         picture = self.backdrop.read(places, times)
         for layer in self.layers:
             picture = layer.cover(picture, places, times)
         return picture
 
-    def _speed(self, points: np.ndarray, times: np.ndarray) -> float:
+    def _speed(self, points: Vectors, times: np.ndarray) -> float:
         """The fastest that anything crosses the two sides of the box, in pixels."""
         step, ends = 0.05, []
         for at in (times - step, times + step):

@@ -26,6 +26,7 @@ _GRID_PIXELS = 320 * 240, 640 * 360
 _LONGEST_SIDE = 32_766  # OpenCV's limit for resampling
 _MOST_THREADS = 8
 _TIMED_FRAMES = 12
+_SIDES = {"previous": -1, "next": 1}
 
 
 def grid_size(size: Size) -> Size:
@@ -86,10 +87,15 @@ class Solver(Predictor):
 
     def _correct(self, frames: Sequence[Frame], index: int) -> np.ndarray:
         notes = frames[index].notes
-        sides = [(key, frames[i].notes) for key, i in (("previous", index - 1), ("next", index + 1)) if key in notes]
-        near: list[Match] = [notes[key] for key, _ in sides]
-        far = [notes[key].then(beside[key]) for key, beside in sides if key in beside]
+        found: dict[str, Match] = {key: notes[key] for key in _SIDES if key in notes}
+        near = {key: match for key, match in found.items() if all(map(match.sound_beside, found.values()))}
+        if not near:
+            return frames[index].pixels
+        beside = {key: frames[index + _SIDES[key]].notes for key in near}
+        onward = [(match, beside[key][key]) for key, match in near.items() if key in beside[key]]
+        far = [match.then(further) for match, further in onward if further.sound_beside(match)]
         view: View = notes["view"]
         height = len(view.pixels)
-        motion = Motion(near, far, self.readout / max(height - 1, 1) * height / len(view.small))
-        return turn(render(view, motion, [(other["view"], notes[key]) for key, other in sides]), self.scan, back=True)
+        motion = Motion(list(near.values()), far, self.readout / max(height - 1, 1) * height / len(view.small))
+        neighbours = [(beside[key]["view"], match) for key, match in near.items()]
+        return turn(render(view, motion, neighbours), self.scan, back=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
     from pixmend.contracts import Training
     from pixmend.tasks.unroll.config import UnrollRecipe
+
+log = logging.getLogger(__name__)
 
 _BOTH = ("run", "eval")
 
@@ -72,8 +75,13 @@ class Unroll(Task):
             return Solver(clip, guess_readout(clip, scan) if readout is None else readout, scan)
         from pixmend.tasks.unroll.predictor import Restorer
 
+        told = network.architecture.get("readout")
         if readout is None:
-            readout = guess_readout(clip, scan) if network.architecture.get("readout") else 1
+            readout = guess_readout(clip, scan) if told else 1
+        elif told is False and readout != 1:
+            log.warning(
+                "This model has learnt one camera's readout ratio, so %g is taken as a share of that camera's.", readout
+            )
         return Restorer(network, readout, scan, clip)
 
     def protocols(self) -> list[Protocol]:

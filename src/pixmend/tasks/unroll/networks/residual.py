@@ -70,4 +70,5 @@ class ResidualJCD(JCD):
         return Outputs(images, past, future)
 
     def move(self, features: Tensor, shift: Tensor) -> Tensor:
-        return read_at(features, *(-shift.detach()).unbind(1), padding="border")
+        dx, dy = shift.detach().unbind(1)
+        return read_at(features, -dx, -dy, padding="border")
