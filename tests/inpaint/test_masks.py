@@ -66,6 +66,10 @@ def test_arrays_of_any_type(dtype, peak):
     np.testing.assert_array_equal(read(masks[0]), [DISC])
 
 
+def test_deep_arrays_are_scaled_by_their_peak():
+    np.testing.assert_array_equal(read(DISC * 1000), [DISC])
+
+
 @pytest.mark.parametrize("faint", [1, 15, 38])
 def test_a_faint_label_counts_beside_a_bright_one(faint):
     np.testing.assert_array_equal(read((DISC * 255 + CORNER * faint).astype(np.uint8)), [DISC | CORNER])

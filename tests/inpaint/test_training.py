@@ -119,3 +119,16 @@ def test_the_published_recipe_explains_its_missing_flow_model(tmp_path, monkeypa
 
     with pytest.raises(PixmendError, match="Train inpaint/lafc-single"):
         dataset("inpaint/fgt", tmp_path, **{"model.width": 4, "model.hidden": 8})
+
+
+def test_the_users_own_items_train_and_score(tmp_path):
+    holes = np.zeros((3, 48, 80), bool)
+    holes[:, 10:30, 20:40] = True
+    clips = [pan(3, seed=seed).transpose(0, 3, 1, 2) for seed in range(2)]
+    items = [
+        {"input": clip * ~holes[:, None], "target": clip, "options": {"mask": holes, "dilate": 0}} for clip in clips
+    ]
+
+    run = pixmend.train("inpaint/tiny", items, tmp_path, val={"own": items}, steps=2)
+
+    assert 0 < run.scores["own"]["hole_psnr"] < run.scores["own"]["psnr"]

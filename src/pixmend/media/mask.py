@@ -38,14 +38,13 @@ class _MaskPicture(Photo):
         return frame
 
 
-def _levels(pixels: np.ndarray) -> np.ndarray:
+def _levels(pixels: np.ndarray, lossy: bool) -> np.ndarray:
     """(H, W) uint8: how strongly each pixel is marked."""
     if pixels.dtype == bool:
-        return pixels.any(axis=2) * np.uint8(255)
-    if pixels.dtype.kind != "f" and pixels.dtype != np.uint8 and pixels.max() < 256:  # labels in a wide type
-        pixels = pixels.clip(0, 255).astype(np.uint8)
-    elif pixels.dtype.kind == "f":
-        pixels = pixels / max(pixels.max(), 1)
+        pixels = pixels * np.uint8(255)
+    elif pixels.dtype != np.uint8 and not lossy:  # wide types hold small labels as often as their full range
+        peak = pixels.max()
+        pixels = pixels.clip(0).astype(np.uint8) if pixels.dtype.kind != "f" and peak < 256 else pixels / max(peak, 1)
     colour, alpha = split_alpha(quantise(pixels))
     levels = reduce(np.maximum, np.moveaxis(colour, 2, 0))
     if alpha is None or alpha.min() == alpha.max() > 0:
@@ -78,7 +77,7 @@ class MaskClip(Clip):
     def __iter__(self) -> Iterator[Frame]:
         noisy = self.lossy
         for frame in self.source:
-            levels = np.ascontiguousarray(_levels(frame.pixels))
+            levels = np.ascontiguousarray(_levels(frame.pixels, self.lossy))
             threshold = _threshold(levels, noisy)
             # Frames saved from a lossy video keep its noise, even those in which nothing is marked.
             noisy = noisy or (threshold > 0 and bool(((levels > 0) & (levels <= _NOISE)).any()))

@@ -99,7 +99,7 @@ class Inpainter(Predictor):
     def link(self, plates: Sequence[Plate], ends_scene: bool, pool: ThreadPoolExecutor) -> int:
         """Give consecutive plates the motion that they still lack. Returns how many have it in full."""
         pairs = [(plates[i], plates[i + 1]) for i in range(len(plates) - 1) if plates[i].onward is None]
-        list(pool.map(lambda pair: measure(*pair, self._estimator, self._whole_flow), pairs))
+        list(pool.map(lambda pair: measure(pair[0], pair[1], self._estimator, self._whole_flow), pairs))
         return self._completer.complete_motion(plates, ends_scene) if self._completer else len(plates)
 
     def ends_scene(self, window: Window) -> bool:
