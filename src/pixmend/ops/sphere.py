@@ -1,6 +1,14 @@
 """Equirectangular geometry. The top row is nearest the zenith, and the picture's centre looks along +x."""
 
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
 import numpy as np
+
+if TYPE_CHECKING:
+    from pixmend.ops.warp import Method
 
 
 def latitudes(height: int) -> np.ndarray:
@@ -20,6 +28,41 @@ def directions(size: tuple[int, int]) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*axes), axis=-1, dtype=np.float32)
 
 
+@lru_cache(maxsize=4)
+def rays(height: int) -> np.ndarray:
+    """The `directions` of a full panorama as (3, H, 2H), kept for reuse."""
+    return np.ascontiguousarray(directions((height, 2 * height)).transpose(2, 0, 1))
+
+
 def is_full_sphere(size: tuple[int, int]) -> bool:
     """Whether the picture is 2:1, give or take rounding."""
     return abs(size[1] - 2 * size[0]) <= max(1, size[1] // 500)
+
+
+def pixel_positions(vectors: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where (3, ...) vectors of any length meet a full panorama: x and y, with pixel centres at whole numbers."""
+    x, y, z = vectors
+    per_radian = height / np.pi
+    return height - 0.5 - np.arctan2(y, x) * per_radian, np.arctan2(np.sqrt(x * x + y * y), z) * per_radian - 0.5
+
+
+def look_up(panorama: np.ndarray, x: np.ndarray, y: np.ndarray, method: Method) -> np.ndarray:
+    """Read an (H, W, ...) panorama at float32 (h, w) positions, which may lie a pixel beyond the seam."""
+    from pixmend.ops.warp import sample
+
+    return sample(wrap_columns(panorama, 3), np.stack([x + 3, y], axis=-1), method)
+
+
+def wrap_columns(panorama: np.ndarray, count: int) -> np.ndarray:
+    """An (H, W, ...) panorama continued by `count` columns, at most W, on each side."""
+    return np.concatenate([panorama[:, -count:], panorama, panorama[:, :count]], axis=1)
+
+
+def rotation(yaw: float, pitch: float, roll: float) -> np.ndarray:
+    """The (3, 3) matrix that turns vectors about z, then y, then x, each anticlockwise in radians."""
+    (cz, cy, cx), (sz, sy, sx) = np.cos([yaw, pitch, roll]), np.sin([yaw, pitch, roll])
+    about_z, about_y = (
+        np.array([[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]]),
+        np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]]),
+    )
+    return np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]]) @ about_y @ about_z

@@ -1,0 +1,15 @@
+summary: Depth of 360° photos of interiors, in metres.
+command: >-
+  pixmend rooms -o rooms --count 4000 --photos DATA/hdr/train &&
+  pixmend rooms -o val --count 60 --seed 1 --photos DATA/hdr/train &&
+  pixmend train depth/indoor --data rooms --val val --out indoor
+data: >-
+  4,000 rendered rooms, and no real depth. Their textures are procedural, or crops of the package's sample photos
+  and of 30 Poly Haven panoramas. The encoder starts from timm's convnext_atto.d2_in1k.
+terms: >-
+  The photos are CC0 or public domain. timm's encoder is Apache-2.0 and was trained on ImageNet-1k.
+  Our changes to the weights are MIT.
+fails: >-
+  It is for interiors: it takes the sky for a ceiling and a street for a room. The camera should be level.
+  Scale assumes a lens about 1.4 m above the floor, unless --camera-height is given.
+  Mirrors and windows come out as flat surfaces, and thin things such as chair legs are often missed.
