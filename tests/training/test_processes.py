@@ -1,6 +1,8 @@
 """Several processes: started by hand as `torchrun` would, by `--devices`, and by `torchrun` itself."""
 
+import json
 import os
+import pickle
 import signal
 from functools import partial
 
@@ -13,7 +15,10 @@ from safetensors.torch import load_file
 import pixmend
 from contract import all_cases
 from contract.cases.toys import Gan
-from support import assert_same_weights
+from pixmend.api.training import open_recipe
+from pixmend.contracts import Draw
+from pixmend.tasks import SUMMARIES
+from support import assert_same_weights, cli
 from training import rig
 from training.rig import Brighten, Faulty
 
@@ -95,18 +100,55 @@ def test_a_gan_resumes_exactly_and_validates_the_statistics_that_it_saves(tmp_pa
     assert whole.scores["photos"]["psnr"] == pytest.approx(pixmend.evaluate(Gan(), photos, whole.model).mean["psnr"])
 
 
-def test_every_task_trains_and_resumes_on_two(tmp_path, team):
+def test_every_task_trains_resumes_and_validates_on_two(tmp_path, team):
     short = {"batch_size": 2, "accumulate": 1, "workers": 0, "checkpoint_every": 1, "steps": 2}
     calls = []
     for case in (case for case in all_cases() if isinstance(case.task, str)):
         data, out = case.write_data(tmp_path / case.name / "data"), tmp_path / case.name
         train = partial(pixmend.train, case.recipe, data, overrides=case.overrides | short | {"holdout": 0})
-        calls += partial(train, out / "a"), partial(train, out / "b", resume=out / "a/checkpoints/step-000000001.pt")
+        more = {"val": data} if case.name == case.task else {}
+        middle = out / "a/checkpoints/step-000000001.pt"
+        calls += partial(train, out / "a"), partial(train, out / "b", resume=middle, **more)
 
     runs, _ = results(team(partial(rig.in_turn, *calls)))
 
     for whole, resumed in zip(runs[::2], runs[1::2], strict=True):
         assert_same_weights(resumed.model, whole.model)
+    for task in SUMMARIES:
+        assert "data:image/" in (tmp_path / task / "b/report.html").read_text("utf-8")
+
+
+def test_loader_workers_can_decode_photos_after_the_trainer_has(photos, tmp_path, start):
+    train = partial(rig.train, data=photos, task=Gan(), val=(), steps=2)
+
+    alone, helped = start(
+        partial(rig.in_turn, partial(train, tmp_path / "a"), partial(train, tmp_path / "b", workers=1))
+    ).result()
+
+    assert_same_weights(helped.model, alone.model)
+
+
+@pytest.mark.parametrize("case", [case for case in all_cases() if isinstance(case.task, str)], ids=lambda c: c.name)
+def test_every_data_set_can_travel_to_a_loader_worker(case, tmp_path):
+    task, recipe = open_recipe(case.recipe, case.overrides)
+    dataset = task.training(recipe, None).dataset(case.write_data(tmp_path / "data"), validation=False)
+
+    arrived = pickle.loads(pickle.dumps(dataset))
+
+    np.testing.assert_equal(arrived.sample(Draw(1, 2)), dataset.sample(Draw(1, 2)))
+
+
+def test_eval_prints_and_writes_its_report_once(photos, tmp_path, team):
+    words = ["eval", "upscale", "--data", photos, "--model", "bicubic", "--json"]
+
+    processes = team(partial(rig.command, *words, "--data", photos, "--report", tmp_path / "page.html"))
+
+    results(processes)
+    assert [json.loads(line)["mean"] for line in processes[0].text.splitlines()] == [
+        json.loads(cli(*words).out)["mean"]
+    ] * 2
+    assert processes[1].text == ""
+    assert (tmp_path / "page.html").read_text("utf-8").count('class="comparison"') == 6
 
 
 def test_a_signal_to_one_stops_all_at_the_same_step(tmp_path, team):

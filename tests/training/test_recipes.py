@@ -42,7 +42,8 @@ def read(tmp_path):
         ("optim: {<<: {eps: 1}, lr: 1, lr: 2}", 'duplicate key "lr"'),
         ("steps: !!python/object/apply:os.getpid []", "could not determine a constructor"),
         ("steps: 2027-13-45", "cannot be read as YAML"),
-        ("optim:\n\tlr: 1", "line 3"),
+        ("optim:\n\tlr: 1", r"line 3: found character '\t' that cannot start any token, in '\tlr: 1'"),
+        ("steps:\xa05\nseed: 1", "line 2 has a no-break space"),
     ],
 )
 def test_mistakes_are_named(read, line, message):

@@ -36,7 +36,7 @@ addEventListener("load", () => setTimeout(() => {
   const box = stage.getBoundingClientRect();
   const drag = (from, to) => [["down", from], ["move", to], ["up", to]].forEach(([kind, share]) => stage.dispatchEvent(
     new PointerEvent("pointer" + kind, { bubbles: true, clientX: box.left + share * box.width, clientY: box.top })));
-  const place = () => (({ left, width }) => [(left - box.left) / box.width, width / box.width])(image.getBoundingClientRect());
+  const place = (now = image.getBoundingClientRect()) => [(now.left - box.left) / box.width, now.width / box.width];
   const zoom = (value) => Object.assign(all(".zoom", figure)[0], { value }).dispatchEvent(new Event("input"));
   drag(0.5, 0.25);
   zoom(2);

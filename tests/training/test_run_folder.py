@@ -254,6 +254,17 @@ def test_a_folder_of_other_things_is_never_touched(tmp_path, name):
     assert (sorted(tmp_path.rglob("*")), rig.contents(tmp_path)) == before
 
 
+def test_a_best_model_from_before_the_first_checkpoint_is_kept(tmp_path):
+    with pytest.raises(KeyError):
+        rig.train(tmp_path, rig.Faulty(rig.break_down, 3), checkpoint_every=6)
+    earlier = (tmp_path / "best.safetensors").read_bytes()
+
+    rig.train(tmp_path, seed=1)
+
+    assert (tmp_path / "superseded/1/best.safetensors").read_bytes() == earlier
+    assert [row["step"] for row in rig.rows(tmp_path, "loss")] == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_model_whose_checkpoints_were_deleted_is_never_trained_over(straight, tmp_path):
     folder = shutil.copytree(straight.folder, tmp_path / "run", ignore=shutil.ignore_patterns("*.pt"))
     before = rig.contents(folder)

@@ -67,7 +67,11 @@ def parse_yaml(text: str | bytes, origin: object) -> Any:
         _check(text, origin)
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise PixmendError(f"{origin}{line}: {error.problem:.200}.") from error
+        mark = error.problem_mark or error.context_mark
+        line = mark.buffer[mark.pointer - mark.column :].partition("\n")[0].rstrip("\0\r")
+        if (at := mark.buffer.find(":\xa0")) >= 0:  # pasted from a web page; the parser trips only later
+            number = mark.buffer.count("\n", 0, at) + 1
+            raise PixmendError(f"{origin}: line {number} has a no-break space after its colon. Retype it.") from error
+        raise PixmendError(f"{origin}, line {mark.line + 1}: {error.problem:.200}, in {line!r:.100}.") from error
     except (YAMLError, ValueError, TypeError, KeyError) as error:  # the others come from values such as 2027-13-45
         raise PixmendError(f"{origin} cannot be read as YAML: {first_line(error):.200}.") from error

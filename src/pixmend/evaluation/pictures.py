@@ -11,7 +11,7 @@ from pixmend.contracts import Item
 from pixmend.media.frame import Content
 from pixmend.media.photo import PHOTO
 
-ROLES = ("input", "result", "truth")
+ROLES: tuple[str, ...] = ("input", "result", "truth")
 LONGEST_SIDE = 1024
 DETAIL_SIDE = 512
 LOSSLESS_PIXELS = 150_000
@@ -48,7 +48,7 @@ def _middle(images: list[Image.Image]) -> list[Image.Image]:
     coarse, fine = np.array(images[0].size), np.array(images[-1].size)
     side = np.clip(DETAIL_SIDE * coarse // fine, 1, coarse)
     corners = np.array([(coarse - side) // 2, (coarse - side) // 2 + side])
-    return [image.crop(tuple((corners * image.size / coarse).ravel())) for image in images]
+    return [image.crop((corners * image.size / coarse).ravel().tolist()) for image in images]
 
 
 def compare(item: Item, content: Content) -> Comparison | None:

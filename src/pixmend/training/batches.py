@@ -1,9 +1,13 @@
 """Batches by position. Step `s` always holds samples `s * batch_size` onwards, however they are shared out."""
 
 import multiprocessing
+import os
 import signal
+import sys
 import traceback
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
 
 import numpy as np
 import torch
@@ -11,8 +15,10 @@ from torch.utils import data as torch_data
 
 from pixmend.config.recipe import Recipe
 from pixmend.contracts import Batch, Dataset, Draw
+from pixmend.data.own import OwnDataset
 from pixmend.errors import PixmendError, first_line
 from pixmend.evaluation.team import Team
+from pixmend.machine import keep_freed_memory
 from pixmend.training.faults import STOP_SIGNALS, die_with_parent, out_of_memory
 
 
@@ -83,24 +89,44 @@ def _start_worker(_: int) -> None:
     import cv2
 
     cv2.setNumThreads(0)  # its thread pool does not survive a fork
+    os.environ["OMP_NUM_THREADS"] = "1"  # the workers themselves fill the cores
     for number in STOP_SIGNALS:  # they reach the whole job, and the trainer needs its workers until it has saved
         signal.signal(number, signal.SIG_IGN)
     die_with_parent()
+    keep_freed_memory()
+
+
+@contextmanager
+def _without_main_script(dataset: Dataset) -> Iterator[None]:
+    """Keep spawned workers from running the user's script again, unless the data set may come from there."""
+    main = sys.modules["__main__"]
+    if not isinstance(dataset, OwnDataset) and type(dataset).__module__.startswith("pixmend."):
+        sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch], None, None]:
     """This process's parts of each batch, from step `first` to the end. Closing it ends the workers."""
+    if first == recipe.steps:
+        return
+    # libvips hangs in a forked process, so our data sets get fresh ones. The user's own expects PyTorch's default.
+    fresh = recipe.workers and not isinstance(dataset, OwnDataset)
     loader = torch_data.DataLoader(
         _Steps(dataset, recipe, team),
         batch_size=None,
         sampler=range(first, recipe.steps),
         num_workers=recipe.workers,
         worker_init_fn=_start_worker,
+        multiprocessing_context="spawn" if fresh else None,
         pin_memory=team.device.type == "cuda",
         generator=torch.Generator(),  # or the loader would draw from the global one
     )
     others = set(multiprocessing.active_children())
-    steps = iter(loader)
+    with _without_main_script(dataset):
+        steps = iter(loader)
     workers = set(multiprocessing.active_children()) - others
     try:
         for parts in steps:

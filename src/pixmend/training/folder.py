@@ -97,9 +97,9 @@ class RunFolder:
         return sorted(self.checkpoints.glob(f"step-{'[0-9]' * 9}.pt"))
 
     def set_aside_after(self, step: int) -> Path | None:
-        """Before going back to `step`, keep what came later. Returns where, if there was anything."""
+        """Before going back to `step` (-1 to start over), keep what came later. Returns where, if anything did."""
         later = [path for path in self.saved() if step_of(path) > step]
-        if not later:
+        if not (later or (step < 0 and self.best.exists())):
             return None
         taken = [int(path.name) for path in self.path.glob("superseded/*") if path.name.isdecimal()]
         aside = self.path / "superseded" / str(max(taken, default=0) + 1)

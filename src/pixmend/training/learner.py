@@ -37,6 +37,16 @@ def seed_step(seed: int, step: int, rank: int, device: torch.device) -> None:
         torch.get_device_module(device).manual_seed(state)
 
 
+def _statistics(network: nn.Module) -> list[Tensor]:
+    """The buffers that are saved, such as running means; not constant tables and caches."""
+    return [
+        buffer
+        for module in network.modules()
+        for name, buffer in module.named_buffers(recurse=False)
+        if name not in module._non_persistent_buffers_set
+    ]
+
+
 class _Objective(nn.Module):
     """A phase as one module, since DDP follows a single forward call."""
 
@@ -89,7 +99,7 @@ class Learner:
         modes = [(module, module.training) for module in self.networks.modules()]
         with torch.no_grad():
             # Each process has gathered its own batch statistics, and the leader's are the ones saved.
-            self.team.copy_from_leader([*self.networks.buffers(), *self.product.buffers()])
+            self.team.copy_from_leader(_statistics(self.networks) + _statistics(self.product))
             own = copy.deepcopy(network.state_dict())
             try:
                 network.load_state_dict(weights or self.product.state_dict())
@@ -107,7 +117,7 @@ class Learner:
         readings: dict[str, Tensor | float] = {}
         applied, overflow = True, True
         for index, scaler in enumerate(self.scalers):
-            statistics = [buffer.clone() for buffer in self.networks.buffers()]
+            statistics = [buffer.clone() for buffer in _statistics(self.networks)]
             losses = self._accumulate(index, parts)
             loss, rate = torch.stack(list(losses.values())).sum(), self._set_rate(index)
             # A NaN loss can have finite gradients, so the processes compare losses too.
@@ -131,9 +141,8 @@ class Learner:
     @torch.no_grad()
     def _put_back(self, statistics: Sequence[Tensor]) -> None:
         """Undo a bad batch's mark on running means, which a forward pass alone would poison for good."""
-        for buffer, before in zip(self.networks.buffers(), statistics, strict=False):
-            if buffer.shape == before.shape:  # otherwise a cache that the pass rebuilt
-                buffer.copy_(before)
+        for buffer, before in zip(_statistics(self.networks), statistics, strict=True):
+            buffer.copy_(before)
 
     def _accumulate(self, index: int, parts: Sequence[Batch]) -> dict[str, Tensor]:
         objective = self.objectives[index]

@@ -16,6 +16,7 @@ from pixmend.errors import PixmendError
 from pixmend.evaluation.team import Team
 from pixmend.files import text_digest
 from pixmend.training.folder import RunFolder
+from pixmend.training.learner import autocast_type
 from pixmend.training.sources import OpenData
 
 FREE_KEYS = {"steps", "accumulate", "workers", "log_every", "validate_every", "checkpoint_every", "keep_checkpoints"}
@@ -31,6 +32,7 @@ def describe(recipe: Recipe, data: OpenData, team: Team) -> dict[str, Any]:
             **{name: version(name) for name in ("pixmend", "torch", "numpy")},
             "python": platform.python_version(),
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
+            "arithmetic": str(autocast_type(recipe.precision, device) or torch.float).removeprefix("torch."),
             "processes": team.size,
             "threads": torch.get_num_threads(),
         },

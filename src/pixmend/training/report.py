@@ -20,7 +20,6 @@ _TITLES = {
     "grad_norm": "gradient norm",
     "samples_per_second": "samples a second",
     "data_wait": "share of time waiting for data",
-    "peak_memory_mb": "peak memory, MB",
     "skipped": "steps skipped",
 }
 
@@ -57,8 +56,8 @@ def _thin(points: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
 
 def _charts(runs: Mapping[str, Series]) -> list[Chart]:
     keys = dict.fromkeys(key for series in runs.values() for key in series)
-    plotted = [key for key in keys if key != "parameters" and not key.startswith(("best/", "test/"))]
-    plotted.sort(key=lambda key: (not key.startswith("val/"), key in _TITLES))
+    plotted = [key for key in keys if not key.startswith(("parameters", "peak_memory", "best/", "test/"))]
+    plotted.sort(key=lambda key: (key != "loss", not key.startswith("val/"), key in _TITLES))
     return [
         Chart(
             _TITLES.get(key, key),
@@ -80,6 +79,7 @@ def _facts(record: Mapping[str, Any], series: Series) -> dict[str, object]:
         "data fingerprint": record.get("fingerprint", "")[:12],
         "seed": record["recipe"]["seed"],
         "device": f"{setting['processes']} × {setting['device']}",
+        "peak memory": f"{series['peak_memory_mb'][-1][1]:,.0f} MB" if "peak_memory_mb" in series else None,
         "versions": ", ".join(f"{name} {setting[name]}" for name in ("pixmend", "torch", "python")),
     }
 

@@ -25,7 +25,9 @@ for (const figure of document.querySelectorAll(".comparison")) {
     }
   }
   function choose() {
-    images.forEach((image, side) => (image.src = views[view.selectedIndex][1][roles[side].selectedIndex][1]));
+    images.forEach((image, side) => {
+      [image.nextElementSibling.textContent, image.src] = views[view.selectedIndex][1][roles[side].selectedIndex];
+    });
   }
   function zoomAbout(point) {
     const next = 2 ** zoom.valueAsNumber;
