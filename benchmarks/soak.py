@@ -24,7 +24,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import harness
+from harness import Timer
 from pixmend.cli import main as pixmend
 from pixmend.contracts import Demo
 from pixmend.tasks import SUMMARIES, get_task
@@ -89,7 +89,7 @@ def soak(task: str, kills: int, folder: Path, chance: random.Random) -> Tally:
     with ProcessPoolExecutor(1, FORK) as pool:  # this process must start no threads
         demo = pool.submit(write_demo, task, folder / "data").result()
     words = ["train", f"{task}/tiny", "--data", str(demo.data), *OFTEN]
-    with harness.Timer() as whole:
+    with Timer() as whole:
         if attempt(words, folder / "undisturbed", lambda: False):
             sys.exit((folder / "undisturbed.txt").read_text())
     tally = Tally()
@@ -129,7 +129,8 @@ def main() -> None:
         os.environ["PIXMEND_CACHE"] = str(Path(scratch, "cache"))
         for index, task in enumerate(arguments.tasks):
             tally = soak(task, len(range(index, arguments.kills, len(arguments.tasks))), Path(scratch, task), chance)
-            print(f"{task}: {tally}", flush=True)
+            moments = "; ".join(f"{count} {moment}" for moment, count in sorted(tally.kills.items()))
+            print(f"{task}: {tally.runs} runs, {tally.lost} lost, {tally.different} different ({moments})", flush=True)
             tallies.append(tally)
     kills, lost, different = (
         sum(t.kills.total() for t in tallies),

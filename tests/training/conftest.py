@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from training import rig
 
@@ -36,8 +37,17 @@ def team(start):
     return team
 
 
-@pytest.fixture(scope="session")
-def straight(tmp_path_factory):
+@pytest.fixture(scope="package", autouse=True)
+def one_thread():
+    """As in the processes that we start, since the number of threads decides how sums are rounded."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="package")
+def straight(tmp_path_factory, one_thread):
     """The rig's usual run, undisturbed."""
     return rig.train(tmp_path_factory.mktemp("straight"))
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from pixmend.evaluation.scoring import mean_scores
 from pixmend.evaluation.team import Team
 
 
@@ -47,12 +48,15 @@ class Meter:
         return (time.perf_counter() - self._began) / (step - self._first_step)
 
     def take(self, team: Team, batch_size: int) -> dict[str, float]:
-        values = {}
+        """Tensors are averaged over their finite steps and over processes; plain numbers are the latest."""
+        own = {}
         for name, latest in self._readings[-1].items():
             if isinstance(latest, Tensor):
                 series = torch.stack([torch.as_tensor(r[name]) for r in self._readings if name in r])
-                latest = team.mean(series.nan_to_num(torch.nan, torch.nan, torch.nan).nanmean()).item()
-            values[name] = latest
+                latest = series.nan_to_num(torch.nan, torch.nan, torch.nan).nanmean().item()
+            own[name] = latest
+        averaged = mean_scores(team.gather(own))
+        values = {name: averaged[name] if isinstance(r, Tensor) else r for name, r in self._readings[-1].items()}
         elapsed = self._waited + self._worked + self.lap()  # the last lap waits for the GPU
         values["samples_per_second"] = len(self._readings) * batch_size / elapsed
         values["data_wait"] = self._waited / elapsed
