@@ -10,6 +10,7 @@ from PIL import Image
 import pixmend
 from pixmend.contracts import Draw
 from pixmend.errors import PixmendError
+from pixmend.tasks.unroll import TASK
 from pixmend.tasks.unroll.config import DataConfig
 from pixmend.tasks.unroll.data import open_data
 
@@ -171,3 +172,17 @@ def test_simulated_samples_depend_on_the_draw_alone(photos):
     np.testing.assert_array_equal(first["input"], again["input"])
     assert (first["input"] != other["input"]).any()
     np.testing.assert_allclose(np.diff(first["times"]), 0.5 / 32, rtol=1e-4)
+
+
+def test_the_demos_clip_and_stills_train_together(tmp_path):
+    demo = TASK.demo(tmp_path)
+    demo.sample.rename(demo.val / "CLIP.MP4")
+
+    kept, held = opened(demo.val, DataConfig(patch=16)).split(0.5)
+
+    assert sorted(example.name for part in (kept, held) for example in part.examples()) == [
+        "CLIP.MP4-0",
+        "astronaut.webp",
+    ]
+    for part in (kept, held):
+        assert pickle.loads(pickle.dumps(part)).sample(Draw(0, 0))["input"].std() > 0

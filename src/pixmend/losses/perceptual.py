@@ -1,6 +1,7 @@
 """Distance between pictures in the features of a VGG network that has learnt ImageNet."""
 
 from pathlib import Path
+from textwrap import shorten
 
 import torch
 from torch import Tensor, nn
@@ -36,10 +37,10 @@ class Perceptual(nn.Module):
             with torch.random.fork_rng(devices=[]):
                 whole = timm.create_model(network, True, pretrained_cfg_overlay=weights and {"file": str(weights)})
         except Exception as error:  # the hub's, the HTTP client's and the loaders' errors share no base
-            source = weights or f"Hugging Face (timm/{network})"
+            source = weights or f"timm/{network} on Hugging Face"
             raise PixmendError(
-                f"The perceptual loss could not get its weights from {source}: {first_line(error):.200} "
-                "Name a local file of them, or give this loss a weight of 0."
+                f"The perceptual loss got no weights from {source} ({shorten(first_line(error), 80)}). "
+                "Name a file of them as perceptual.weights, or give this loss a weight of 0."
             ) from error
         self.features = nn.Sequential(*list(whole.get_submodule("features").children())[: layer + 1])
         self.features.requires_grad_(False)

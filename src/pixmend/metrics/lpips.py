@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ def _backbone(source: str) -> dict[str, Tensor]:
         return load_state_dict(path, weights_only=True)
     except Exception as error:  # the HTTP clients' and the loaders' errors share no base
         raise PixmendError(
-            f"LPIPS could not get its weights from {source}: {first_line(error):.200} "
+            f"LPIPS could not get its weights from {source} ({shorten(first_line(error), 80)}). "
             "Name a file of torchvision's AlexNet or VGG-16 weights."
         ) from error
 
