@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pixmend.ops.sphere import wrap_columns
 from pixmend.ops.warp import sample
 
 GATE = 0.9, 0.97
@@ -31,19 +32,14 @@ def dimmest(rgb: np.ndarray) -> np.ndarray:
     return np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
 
 
-def wrapped(planes: np.ndarray, margin: int = 1) -> np.ndarray:
-    """A panorama with `margin` columns from the far side on each side."""
-    return np.concatenate([planes[:, -margin:], planes, planes[:, :margin]], axis=1)
-
-
 def read_at(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(N, C) bilinear readings of a panorama that is `wrapped` by one column."""
+    """(N, C) bilinear readings of a panorama that `wrap_columns` has continued by one column."""
     size = np.array([planes.shape[1] - 2, planes.shape[0]], np.float32)
     return sample(planes, places * size + np.array([0.5, -0.5], np.float32))
 
 
 def _halved(planes: np.ndarray) -> np.ndarray:
-    smooth = cv2.GaussianBlur(wrapped(planes), (3, 3), 0, borderType=cv2.BORDER_REPLICATE)[:, 1:-1]
+    smooth = cv2.GaussianBlur(wrap_columns(planes, 1), (3, 3), 0, borderType=cv2.BORDER_REPLICATE)[:, 1:-1]
     return cv2.resize(smooth, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
@@ -62,7 +58,7 @@ class Guide:
         levels = [_halved(cv2.merge([red, green, blue, white])) * np.float32(1 / 255)]
         for _ in range(2):
             levels.append(_halved(levels[-1]))
-        return Guide([wrapped(level) for level in levels])
+        return Guide([wrap_columns(level, 1) for level in levels])
 
     @property
     def overview(self) -> np.ndarray:

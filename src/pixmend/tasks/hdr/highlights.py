@@ -79,7 +79,7 @@ def _tint(rng: np.random.Generator) -> np.ndarray:
 class Highlights(Scenes):
     def sample(self, draw: Draw) -> Sample:
         scene, rng, camera = self.scenes[draw.pick(len(self.scenes))], draw.rng, self.config.camera
-        size = scene.light.shape[:2]
+        size = scene.light.array.shape[:2]
         bend = _bend(size, rng.random() < self.config.flat_chance, rng)
         light = _read(scene.light.array, bend)
         if scene.photo:
@@ -100,7 +100,7 @@ class Highlights(Scenes):
 
     def _join(self, light: np.ndarray, rng: np.random.Generator) -> None:
         """Replace a sector or the ground of `light` with another scene's, at a similar exposure."""
-        other = self.scenes[rng.integers(len(self.scenes))].light.array
+        other = self.scenes[int(rng.integers(len(self.scenes)))].light.array
         height, width = light.shape[:2]
         if rng.random() < 0.7:
             span = rng.integers(width // 4, width // 2)

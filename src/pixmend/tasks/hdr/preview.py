@@ -7,7 +7,7 @@ from pixmend.media.radiance import exposed
 from pixmend.metrics.radiance import DIFFUSE, GLOSSY
 from pixmend.ops.light import irradiance
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.guide import read_at, wrapped
+from pixmend.ops.sphere import look_up, pixel_positions
 
 STOPS = 0, -3, -6, -9
 _TILE = 192, 384
@@ -17,15 +17,15 @@ _ALBEDO = 0.5
 
 def _ball(panorama: np.ndarray, reflecting: bool, side: int) -> np.ndarray:
     """Linear light of a ball seen along `side` times the x axis, which looks up `panorama` by normal or reflection."""
-    down, right = (np.indices((2 * _BALL, 2 * _BALL)).reshape(2, -1) + 0.5 - _BALL) / (0.9 * _BALL)
+    down, right = (np.indices((2 * _BALL, 2 * _BALL), np.float32) + 0.5 - _BALL) / (0.9 * _BALL)
     facing = np.sqrt((1 - down**2 - right**2).clip(min=0))
     x, y, z = -facing, -right, -down
     if reflecting:
         x, y, z = 1 + 2 * facing * x, 2 * facing * y, 2 * facing * z
-    places = np.stack([0.5 + np.arctan2(-y * side, x * side) / (2 * np.pi), np.arccos(z.clip(-1, 1)) / np.pi], axis=-1)
-    light = read_at(wrapped(panorama.astype(np.float32)), places.astype(np.float32))
+    columns, rows = pixel_positions(np.stack([x * side, y * side, z]), len(panorama))
+    light = look_up(panorama.astype(np.float32), columns, rows, "linear")
     light[facing == 0] = 0.02
-    return resize(light.reshape(2 * _BALL, 2 * _BALL, 3), (_BALL, _BALL), "area")
+    return resize(light, (_BALL, _BALL), "area")
 
 
 def _labelled(picture: np.ndarray, text: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Start, Task, Tensors
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Signature, Start, Task, Tensors
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.radiance import RADIANCE
@@ -49,6 +49,11 @@ class Hdr(Task):
         from pixmend.tasks.hdr.networks.sritmo import from_published
 
         return from_published(tensors)
+
+    def signatures(self, architecture: Architecture) -> list[Signature]:
+        from pixmend.tasks.hdr.networks import signatures
+
+        return signatures(architecture)
 
     def recipe_type(self) -> type[HdrRecipe]:
         from pixmend.tasks.hdr.config import HdrRecipe

@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from pixmend.contracts import Architecture
+from pixmend.contracts import Architecture, Signature
 from pixmend.errors import PixmendError
-from pixmend.tasks.hdr.networks.gain import GainNet
+from pixmend.tasks.hdr.networks.gain import CONTEXT, GainNet
 from pixmend.tasks.hdr.networks.sritmo import SRiTMO
 
 
@@ -15,3 +15,19 @@ def build(architecture: Architecture) -> nn.Module:
         case "sritmo":
             return SRiTMO(architecture["width"], architecture["hidden"], architecture["blocks"])
     raise PixmendError(f"There is no hdr network {architecture['name']}; the model may need a newer pixmend.")
+
+
+def signatures(architecture: Architecture) -> list[Signature]:
+    """Each network's whole-picture stage, and then its per-pixel one."""
+
+    def queries(height: int, width: int) -> dict[str, tuple[int, ...]]:
+        features, count = (1, architecture["width"], height // 8, width // 8), height * width // 16
+        return {"features": features, "cell": (1, 2), "corners": (1, 4, count, 4), "angles": (1, count, 2)}
+
+    if architecture["name"] == "sritmo":
+        return [Signature(lambda *size: {"photo": (1, 3, *size)}), Signature(queries, "both")]
+    overview = 1, 4, architecture["height"] // 4, architecture["height"] // 2
+    return [
+        Signature(lambda *_: {"overview": overview}, "study"),
+        Signature(lambda *size: {"around": (1, 16, *size), "context": (1, CONTEXT, *size)}, "gain"),
+    ]

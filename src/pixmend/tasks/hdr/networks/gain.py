@@ -103,4 +103,8 @@ class GainNet(nn.Module):
         planes = torch.cat([_encode(around), context], dim=1)
         features = self.pixel(planes.contiguous(memory_format=torch.channels_last))
         with torch.autocast(around.device.type, enabled=False):
-            return MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.5)
+            gain = MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.5)
+        # A channel that has not clipped bounds those that have; unbounded, yellow paint becomes a red lamp.
+        red, green, blue = ((around[:, :3] - 0.85) / 0.12).clamp(0, 1).split(1, dim=1)
+        bound = 1.3 + (red * green + green * blue + blue * red).clamp(max=1) + 10 * red * green * blue
+        return bound * torch.tanh(gain / bound)

@@ -27,8 +27,9 @@ class Relighter(Predictor):
 
     def __init__(self, options: HdrOptions, clip: Clip) -> None:
         self.options, self.name = options, clip.name
-        self.sphere = is_full_sphere(clip.size) if options.wrap is not False else False
-        self.wrap = self.sphere or wraps_around(clip.first.tags) if options.wrap is None else options.wrap
+        looks_whole = is_full_sphere(clip.size) or wraps_around(clip.first.tags)
+        self.wrap = looks_whole if options.wrap is None else options.wrap
+        self.sphere = self.wrap and is_full_sphere(clip.size)
         size = self.output_size(clip.size)
         if size[0] * size[1] > MAX_OUTPUT_PIXELS // 4:  # twelve bytes a pixel, where a photo has three
             limit = MAX_OUTPUT_PIXELS // 4 // 10**6

@@ -11,8 +11,9 @@ from pixmend.media.frame import Frame, Size
 from pixmend.ops.colour import quantise, to_float
 from pixmend.ops.light import strips
 from pixmend.ops.resize import resize
+from pixmend.ops.sphere import wrap_columns
 from pixmend.tasks.hdr.cameras import linearise
-from pixmend.tasks.hdr.guide import GATE, Guide, brightest, ramp, read_at, wrapped
+from pixmend.tasks.hdr.guide import GATE, Guide, brightest, ramp, read_at
 from pixmend.tasks.hdr.options import HdrOptions
 from pixmend.tasks.hdr.predictors.base import Relighter
 from pixmend.tasks.hdr.sun import draw_sun
@@ -66,7 +67,7 @@ class GainPredictor(Relighter):
         sun = maps[..., -3:].copy()
         if sun.mean() < _FAINTEST_SUN * linearise(panorama[::4, ::4]).mean():
             sun[:] = 0
-        study = Study(guide, wrapped(maps[..., :-3]), sun, 1 if self.wrap else 0.5, -heading / frame.size[1])
+        study = Study(guide, wrap_columns(maps[..., :-3], 1), sun, 1 if self.wrap else 0.5, -heading / frame.size[1])
         frame.notes.update(study=study, photo=self.enlarged(frame.pixels, self.output_size(frame.size)))
         return frame
 
