@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from pixmend.errors import PixmendError
 
 if TYPE_CHECKING:
-    from pixmend.api import evaluate, load, report, train
+    from pixmend.api import evaluate, export, load, report, train
 
-__all__ = ["PixmendError", "evaluate", "load", "report", "train"]
+__all__ = ["PixmendError", "evaluate", "export", "load", "report", "train"]
 
 
 def __getattr__(name: str) -> Any:

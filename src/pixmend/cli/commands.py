@@ -7,7 +7,9 @@ import typer
 from typer import Argument, Option
 
 import pixmend
-from pixmend.cli.tables import print_rows, print_scores
+from pixmend.cli import models
+from pixmend.cli.rooms import rooms
+from pixmend.cli.tables import print_scores
 from pixmend.cli.tasks import MODEL_HELP, Device, EvalGroup, Overwrite, TaskGroup
 from pixmend.tasks import SUMMARIES
 
@@ -88,11 +90,7 @@ def demo(
     print(f"\nCompare {result.sample} with {result.result}.\nThe model and its logs are in {result.run}.")
 
 
-@app.command("list")
-def list_built_in() -> None:
-    """Show the built-in recipes and models."""
-    from pixmend.api.catalogue import model_summaries, recipe_summaries
-
-    for heading, entries in (("Recipes", recipe_summaries()), ("Models", model_summaries())):
-        print(heading)
-        print_rows([[f"  {name}", summary] for name, summary in entries.items()])
+app.command()(rooms)
+app.command()(models.export)
+app.command()(models.recipe)
+app.command("list")(models.list_built_in)

@@ -12,7 +12,7 @@ from pixmend.contracts.predicting import (
     option,
 )
 from pixmend.contracts.scoring import Example, Item, Protocol
-from pixmend.contracts.task import Demo, Task
+from pixmend.contracts.task import Demo, Signature, Task
 from pixmend.contracts.training import Batch, Dataset, Draw, Phase, Sample, Start, Tensors, Training
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Protocol",
     "Region",
     "Sample",
+    "Signature",
     "Start",
     "Task",
     "Tensors",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from pixmend.contracts.scoring import Protocol
 from pixmend.contracts.training import Start, Tensors, Training
 from pixmend.errors import PixmendError, suggest
 from pixmend.media.clip import Clip
-from pixmend.media.frame import Content
+from pixmend.media.frame import Content, Size
 from pixmend.media.photo import PHOTO
 
 if TYPE_CHECKING:
@@ -34,6 +34,18 @@ class Demo:
     result: str
     overrides: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A method of a network, for export: the `shapes` of its named arguments for a picture of (height, width).
+
+    The axes that differ between the two `sizes` are left free.
+    """
+
+    shapes: Callable[[int, int], Mapping[str, tuple[int, ...]]]
+    method: str = "forward"
+    sizes: tuple[Size, Size] = (64, 128), (192, 256)
 
 
 class Task(ABC):
@@ -58,10 +70,13 @@ class Task(ABC):
         """The network into which `weights` will be loaded, strictly. It downloads nothing."""
 
     @abstractmethod
-    def recipe_type(self) -> type[Recipe]: ...
-
-    @abstractmethod
     def training(self, recipe: Any, start: Start | None) -> Training: ...
+
+    def recipe_type(self) -> type[Recipe]:
+        """The keys of its recipes, if it has any of its own."""
+        from pixmend.config.recipe import Recipe
+
+        return Recipe
 
     def default_model(self, options: Any) -> str | None:
         """The stem of a file in the task's `weights` folder, or None for a method without weights."""
@@ -74,6 +89,10 @@ class Task(ABC):
     def describe(self, module: nn.Module) -> Architecture:
         """What a predictor must know of the user's own module."""
         return {"name": "custom"}
+
+    def signatures(self, architecture: Architecture) -> Sequence[Signature]:
+        """The stages in which that network runs, each of which becomes an ONNX file."""
+        return ()
 
     def demo(self, folder: Path) -> Demo:
         """Write small data under `folder`, without the network."""

@@ -27,7 +27,7 @@ from pixmend.ops.colour import to_float
 log = logging.getLogger(__name__)
 
 _TRIAL_SIZES = (64, 96), (128, 64), (37, 51)
-_TOLERANCE = 1e-3
+TOLERANCE = 1e-3
 _INT8_PSNR = 45
 """How close to float32, in decibels, int8 must come."""
 
@@ -57,6 +57,21 @@ def _fetch(path: Path) -> bytes | None:
         if stored[-4:] == zlib.crc32(blob := stored[:-4]).to_bytes(4):
             return blob
     return None
+
+
+def as_module(module: Any, method: str) -> Any:
+    """That method as a module's `forward`, which is all that tracers follow."""
+    import torch
+
+    class Method(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.inner = module
+
+        def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+            return getattr(self.inner, method)(*inputs)
+
+    return Method().eval()
 
 
 class GraphFunction:
@@ -129,19 +144,10 @@ class GraphFunction:
             rng = np.random.default_rng(0)
             trials = [[rng.random((*a.shape[:2], *size), np.float32) for a in arrays] for size in _TRIAL_SIZES]
         shapes = [[*a.shape[:2], -1, -1] if self._free_size else list(a.shape) for a in arrays]
-        module, method = self._network.module, self._method
-
-        class Method(torch.nn.Module):
-            def __init__(self) -> None:
-                super().__init__()
-                self.inner = module
-
-            def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-                return getattr(self.inner, method)(*inputs)
-
+        module = as_module(self._network.module, self._method)
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
             example = tuple(torch.tensor(array) for array in trials[0])
-            traced = torch.jit.trace(Method().eval(), example, check_trace=False)
+            traced = torch.jit.trace(module, example, check_trace=False)
             graph = _openvino().convert_model(traced, example_input=example, input=shapes)
         model = self._compile(graph)
         for number, trial in enumerate(trials):
@@ -151,7 +157,7 @@ class GraphFunction:
                 if number < 2:
                     raise
                 continue  # the network itself takes no odd sizes, so the runner will pad
-            tolerance = 1 if expected.dtype == np.uint8 else _TOLERANCE * max(1, np.abs(expected).max())
+            tolerance = 1 if expected.dtype == np.uint8 else TOLERANCE * max(1, np.abs(expected).max())
             np.testing.assert_allclose(model(trial)[0], expected, rtol=0, atol=tolerance)
         return self._quantised(graph, model, self._int8.inputs()) if self._int8 else model
 
