@@ -48,7 +48,8 @@ def _middle(images: list[Image.Image]) -> list[Image.Image]:
     coarse, fine = np.array(images[0].size), np.array(images[-1].size)
     side = np.clip(DETAIL_SIDE * coarse // fine, 1, coarse)
     corners = np.array([(coarse - side) // 2, (coarse - side) // 2 + side])
-    return [image.crop((corners * image.size / coarse).ravel().tolist()) for image in images]
+    boxes = (corners * image.size / coarse for image in images)
+    return [image.crop((*box[0], *box[1])) for image, box in zip(images, boxes, strict=True)]
 
 
 def compare(item: Item, content: Content) -> Comparison | None:
