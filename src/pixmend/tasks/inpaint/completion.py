@@ -68,7 +68,9 @@ class Completer:
             return own.flow
         inputs = zip(*(flows[reflected(index + offset, len(flows))].inputs for offset in self._offsets), strict=True)
         [flow] = self._run(*(np.stack(arrays)[None] for arrays in inputs))
-        return np.where(own.hole[..., None], resize_flow(flow.transpose(1, 2, 0), own.hole.shape), own.flow)
+        # Only its change to the Laplace fill is resized, so a small network loses no detail at the hole's edge.
+        change = resize_flow((flow - own.inputs[0]).transpose(1, 2, 0), own.hole.shape)
+        return laplace_fill(own.flow, own.hole) + change * own.hole[..., None]
 
     def complete_motion(self, plates: Sequence[Plate], ends_scene: bool) -> int:
         """Complete, once, each whole-frame motion whose neighbours are known. Returns how many plates that covers."""

@@ -99,7 +99,8 @@ def _misfit(
     flow: np.ndarray, source: np.ndarray, target: np.ndarray, hole: np.ndarray, other_hole: np.ndarray
 ) -> np.ndarray:
     landing = grid(hole.shape) + flow
-    difference = cv2.absdiff(source, sample(target, landing))[..., None].astype(np.float32)
+    change = np.subtract(source, sample(target, landing), dtype=np.float32)
+    difference = np.abs(change - np.median(change[::3, ::3]))[..., None]  # a change of exposure is no misfit
     seen = _seen_twice(landing, hole, other_hole)
     nearby = cv2.blur(smooth_fill(difference, seen), (5, 5))
     # What is left everywhere is noise, which does not make a long chain any less right.
