@@ -13,6 +13,7 @@ from pixmend.media.frame import Frame
 from pixmend.media.radiance import RADIANCE
 from pixmend.metrics import radiance
 from pixmend.ops.colour import srgb_to_linear
+from pixmend.ops.light import row_areas
 from pixmend.tasks.hdr.cameras import at_test_exposure, photograph
 from pixmend.tasks.hdr.config import Camera
 from pixmend.tasks.hdr.highlights import highlight_sample
@@ -54,7 +55,8 @@ def test_a_crop_s_photo_is_its_clipped_light(panoramas, position):
 
 @given(position=st.integers(0, 10**6))
 def test_bright_pixels_are_true_until_they_clip(panoramas, position):
-    keys = {"data.camera": PLAIN, "data.scale_chance": 0, "data.sky_chance": 0.5, "data.flat_chance": 0.3}
+    keys = {"data.camera": PLAIN, "data.scale_chance": 0, "data.flat_chance": 0.3}
+    keys |= {"data.sky_chance": 0.3, "data.lamp_chance": 0.3}
 
     sample = dataset("hdr/tiny", panoramas, keys).sample(Draw(0, position))
 
@@ -84,10 +86,12 @@ def test_the_rendering_loss_is_the_ball_error():
     nothing = torch.zeros_like(batch["excess"])
 
     unaided = gain_losses(batch["shown"], nothing, nothing, batch)
-    perfect = gain_losses(batch["target"], batch["excess"], batch["excess"], batch)
+    sun = batch["excess"] * torch.tensor(row_areas(64)[..., 0])
+    perfect = gain_losses(batch["target"], sun, sun, batch)
 
     assert unaided["diffuse"] == pytest.approx(radiance.ball_error(light.clip(0, 1), light, 1), abs=0.01)
-    assert perfect["diffuse"] == perfect["pu21"] == 0
+    assert perfect["pu21"] == 0
+    assert perfect["diffuse"] < 1e-6  # float32 rounding of the areas
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,9 @@ import pytest
 
 import pixmend
 from pixmend.errors import PixmendError
-from pixmend.evaluation.scoring import baseline_scores
 from pixmend.metrics import radiance
 from pixmend.ops.light import irradiance
 from pixmend.ops.sphere import directions
-from pixmend.tasks.hdr import TASK
 from pixmend.tasks.hdr.procedural import write_panoramas
 from support import cli
 
@@ -50,9 +48,7 @@ def test_light_that_varies_linearly_renders_to_its_closed_form(exponent):
 
 @pytest.mark.parametrize("name", PUBLISHED_ROWS)
 def test_the_trivial_rows_are_reproduced(shared, name):
-    protocol = TASK.protocol(name)
-
-    rows = baseline_scores(protocol, protocol.examples(shared / "data/hdr/test", None, None))
+    rows = pixmend.evaluate("hdr", shared / "data/hdr/test", "gain", protocol=name).baselines
 
     for ours, theirs in zip(rows.values(), PUBLISHED_ROWS[name], strict=True):
         assert (np.abs(np.subtract(list(ours.values()), theirs)) <= 0.6 * LAST_DIGITS).all(), ours

@@ -56,6 +56,8 @@ class DataConfig(Section):
     """Pixels supervised in each sample."""
     sky_chance: Share = 0
     """`gain` only: of a made-up clear or overcast sky in place of the scene's own."""
+    lamp_chance: Share = 0
+    """`gain` only: of made-up lamps in the dark instead."""
     mix_chance: Share = 0.5
     """`gain` only: of joining parts of two scenes."""
     flat_chance: Share = 0.05

@@ -9,7 +9,7 @@ from pixmend.ops.resize import resize
 from pixmend.tasks.hdr.cameras import linearise, midtone_ratio, random_exposure, random_jpeg, random_photo, white_point
 from pixmend.tasks.hdr.data import Scenes
 from pixmend.tasks.hdr.guide import CELL, GATE, Guide, brightest, ramp
-from pixmend.tasks.hdr.procedural import put_outdoors
+from pixmend.tasks.hdr.procedural import put_outdoors, put_under_lamps
 
 CEILING = 100
 """Times white. PU21 is blind above this, and what lies above it is the sun's to predict."""
@@ -86,8 +86,10 @@ class Highlights(Scenes):
             photo = _read(scene.photo.array, bend)
             light *= midtone_ratio(linearise(photo[::4, ::4]), light[::4, ::4], to_float(photo[::4, ::4]))
         else:
-            if rng.random() < self.config.sky_chance:
-                put_outdoors(light, rng, sunny=rng.random() < 0.6)
+            if (lighting := rng.random()) < self.config.sky_chance:
+                put_outdoors(light, rng, sunny=rng.random() < 0.7)
+            elif lighting < self.config.sky_chance + self.config.lamp_chance:
+                put_under_lamps(light, rng)
             elif rng.random() < self.config.mix_chance:
                 self._join(light, rng)
             tint = _tint(rng)

@@ -11,7 +11,7 @@ from pixmend.contracts import Batch
 from pixmend.metrics.radiance import DIFFUSE, GLOSSY, NITS, pu21
 from pixmend.ops.light import lobes, row_areas
 from pixmend.ops.sphere import directions
-from pixmend.tasks.hdr.networks.gain import smooth
+from pixmend.tasks.hdr.networks.gain import areas, smooth
 
 _BALL_LIGHTS, _BALL_NORMALS = (32, 64), (12, 24)
 _GOOD_ENOUGH = 4
@@ -67,11 +67,12 @@ def gain_losses(result: Tensor, sources: Tensor, sun: Tensor, batch: Batch) -> d
     # The logarithm, since scores are means of decibels: an easy scene counts as much as a hard one.
     losses = {"pu21": torch.log10(1 + squared / _GOOD_ENOUGH).mean()}
 
-    truth, missed = (F.adaptive_avg_pool2d(m, _BALL_LIGHTS).flatten(2) for m in (batch["light"], sun - batch["excess"]))
+    light, excess, area = batch["light"], batch["excess"], areas(sun)
+    truth, missed = (F.adaptive_avg_pool2d(maps, _BALL_LIGHTS).flatten(2) for maps in (light, sun / area - excess))
     error = missed + _splat((result - target) * weight * truth.shape[2], batch["places"])
     for name, exponent in (("diffuse", DIFFUSE), ("glossy", GLOSSY)):
-        ours, theirs = ((light @ _renderer(exponent, light.device)).norm(dim=(1, 2)) for light in (error, truth))
+        ours, theirs = ((each @ _renderer(exponent, sun.device)).norm(dim=(1, 2)) for each in (error, truth))
         relative = ours / (theirs + 1e-6)
         # Logarithmic above 1, or one overblown sun would drown the rest of its batch.
         losses[name] = (relative.clamp(max=1) + relative.clamp(min=1).log()).mean()
-    return losses | {"sun": _sun_loss(sources, sun, batch["excess"], batch["light"])}
+    return losses | {"sun": _sun_loss(sources, sun, excess * area, light * area)}

@@ -1,4 +1,4 @@
-"""Made-up light: skies to put over real scenes in training, and whole panoramas for the demo."""
+"""Made-up light: skies and lamps to put over real scenes in training, and whole panoramas for the demo."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -60,11 +60,48 @@ def _skyline(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     return np.maximum(roofs * rng.uniform(0, 0.3), ragged * rng.uniform(0, 0.2)).clip(0, 0.9) + 0.01
 
 
+def _unlight(land: np.ndarray, level: float, rng: np.random.Generator) -> None:
+    """Bring a panorama's ground to `level`, and cut off its own light sources."""
+    land *= np.float32(level / (np.median(land[len(land) // 3 :: 8, ::8]) + 1e-3 * land[::8, ::8].mean() + 1e-30))
+    np.minimum(land, np.float32(level * rng.uniform(2, 5)), out=land)
+
+
+def _add_source(land: np.ndarray, elevation: float, column: int, radius: float, mean: np.ndarray) -> None:
+    """Add a disc with a little glare, of `radius` pixels, whose RGB has this `mean` over the sphere."""
+    height, width = land.shape[:2]
+    row, reach = int((0.5 - elevation / np.pi) * height), int(radius) + 5
+    rows = np.arange(max(row - reach, 0), min(row + reach + 1, height))
+    span = min(int(reach / np.cos(elevation)), (width - 1) // 2)
+    across = np.arange(-span, span + 1)
+    narrowing = np.sqrt(np.cos(latitudes(height)[rows, None]) * np.cos(elevation))
+    beyond = (np.hypot(rows[:, None] - row, across * narrowing) - radius).clip(min=0)[..., None]
+    disc = np.exp(-3 * beyond)
+    land[rows[:, None], (column + across) % width] += (
+        disc * mean * height * width / (disc * row_areas(height)[rows]).sum()
+    )
+
+
+def put_under_lamps(land: np.ndarray, rng: np.random.Generator) -> None:
+    """Darken a panorama's upper part, in place, and hang lamps there that are strong enough to light its ground."""
+    height, width = land.shape[:2]
+    _unlight(land, 1, rng)
+    lit = ((_skyline((height, width), rng) - latitudes(height)[:, None]) / rng.uniform(0.01, 0.3) + 1).clip(0, 1)
+    land *= np.maximum(lit**2, 2 ** -rng.uniform(1, 6)).astype(np.float32)[..., None]
+    count = int(30 ** rng.random())
+    elevations = rng.uniform(0.1, rng.uniform(0.3, 1.3), count)
+    radius = height / 180 * 0.5 * (24 / count**0.6) ** rng.random()
+    strengths, albedo = rng.lognormal(0, 0.7, count), rng.uniform(0.15, 0.6)
+    strengths /= 4 * albedo * (strengths @ np.sin(elevations).clip(min=0.35))
+    colour = np.exp(rng.normal(0.1, 0.15) * np.array([1, 0, -1.5]))
+    for elevation, strength in zip(elevations, strengths, strict=True):
+        _add_source(land, elevation, int(rng.integers(width)), radius * rng.uniform(0.5, 1.2), strength * colour)
+
+
 def put_outdoors(land: np.ndarray, rng: np.random.Generator, sunny: bool) -> None:
     """Put a new sky over a panorama, in place. What is left of it is dimmed to what that sky would light."""
     height, width = land.shape[:2]
-    skyline, column = _skyline((height, width), rng), rng.integers(width)
-    elevation = max(np.arcsin(rng.uniform(0.18, 0.98) ** 2), skyline[column] + 0.03)
+    skyline, column = _skyline((height, width), rng), int(rng.integers(width))
+    elevation = max(0.03 + 1.52 * rng.random() ** 1.7, skyline[column] + 0.03)
     angle = _angles_from(_sky_rays(), elevation, 2 * np.pi * ((column + 0.5) / width - 0.5))
     clouds = _noise(_sky_rays() * np.array([1, 1, 3], np.float32), 2, rng)
     air = rng.uniform(0.03, 0.14) / (np.sin(elevation) + 0.04)
@@ -75,15 +112,10 @@ def put_outdoors(land: np.ndarray, rng: np.random.Generator, sunny: bool) -> Non
 
     albedo = 0.07 * 2 ** rng.normal(0, 0.6)
     ground = albedo * (skylight + 4 * sun.mean() * np.sin(elevation))
-    land *= np.float32(ground / (np.median(land[height // 3 :: 8, ::8]) + 1e-3 * land[::8, ::8].mean() + 1e-30))
-    np.minimum(land, np.float32(ground * rng.uniform(2, 5)), out=land)
+    _unlight(land, ground, rng)
     open_sky = latitudes(height)[: height // 2, None] > skyline
     cv2.copyTo(resize(sky, (height // 2, width), "linear"), open_sky.view(np.uint8), land[: height // 2])
-
-    row = min(max(int((0.5 - elevation / np.pi) * height), 2), height - 3)
-    glare = np.array([0.002, 0.1, 0.8, 0.1, 0.002])
-    disc = np.outer(glare, glare)[..., None] * sun * height * width / row_areas(height)[row]
-    land[row - 2 : row + 3, (column + np.arange(-2, 3)) % width] += disc
+    _add_source(land, elevation, column, 0.3, sun)
 
 
 def _room(rays: np.ndarray, rng: np.random.Generator) -> np.ndarray:

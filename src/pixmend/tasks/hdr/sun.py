@@ -40,12 +40,19 @@ def _disc(distance: np.ndarray, height: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def draw_sun(light: np.ndarray, photo: np.ndarray, centre: tuple[float, float], mean: np.ndarray, wrap: bool) -> None:
-    """Raise the mean RGB of `light` by `mean`, on the pixels nearest to `centre` that are white in `photo`."""
-    rows, cols, distance = _around(light.shape, centre, wrap)
+def _areas(height: int, sphere: bool) -> np.ndarray:
+    return row_areas(height)[:, 0, 0] if sphere else np.ones(height, np.float32)
+
+
+def draw_sun(
+    light: np.ndarray, photo: np.ndarray, centre: tuple[float, float], mean: np.ndarray, wrap: bool, sphere: bool
+) -> None:
+    """Raise the mean RGB of `light` over all directions by `mean`, on the white pixels of `photo` nearest `centre`."""
+    rows, cols, distance = _around(light.shape, centre, wrap, sphere)
     white = to_float(dimmest(photo[rows, cols])) >= GATE[1]
     if white.any():
-        light[rows[white], cols[white]] += _disc(distance[white], len(light))[:, None] * mean * light[..., 0].size
+        rows, cols, disc = rows[white], cols[white], _disc(distance[white], len(light))
+        light[rows, cols] += disc[:, None] * mean * light[..., 0].size / (disc @ _areas(len(light), sphere)[rows])
 
 
 def _brightest_place(light: np.ndarray, clipped: np.ndarray, wrap: bool) -> tuple[float, float]:
@@ -72,7 +79,7 @@ def set_sun_share(light: np.ndarray, photo: np.ndarray, share: float, wrap: bool
     own = clipped[at] | (distance == distance.min())
     rows, cols, distance = rows[own], cols[own], distance[own]
 
-    areas = row_areas(len(light))[:, 0, 0] if sphere else np.ones(len(light), np.float32)
+    areas = _areas(len(light), sphere)
     total = sum(
         float((light[part] @ LUMINANCE).sum(axis=1, dtype=np.float64) @ areas[part]) for part in strips(light.shape)
     )

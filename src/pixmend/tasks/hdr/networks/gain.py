@@ -10,9 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pixmend.ops.light import row_areas
+
 CONTEXT = 16
 """Channels that the U-Net passes to the per-pixel network."""
-MOST_GAIN = 6
+MOST_GAIN = 8
 """Natural log; anything brighter is the sun's to carry."""
 SUN_WINDOW = 7
 """Cells a side whose light counts as one source."""
@@ -27,6 +29,11 @@ def wrap(maps: Tensor, margin: int = 1) -> Tensor:
 def smooth(maps: Tensor) -> Tensor:
     """A 3x3 mean around the panorama."""
     return F.avg_pool2d(wrap(maps), 3, stride=1, padding=(1, 0))
+
+
+def areas(maps: Tensor) -> Tensor:
+    """(H, 1): the solid angle of each row's cells, as a share of the mean cell's."""
+    return maps.new_tensor(row_areas(int(maps.shape[-2]))[..., 0])
 
 
 def _encode(planes: Tensor) -> Tensor:
@@ -78,7 +85,7 @@ class GainNet(nn.Module):
         return self.head(maps).float()
 
     def sources(self, maps: Tensor, overview: Tensor) -> Tensor:
-        """(B, 3, h, w): mean radiance in each cell from sources too small and bright for `gain`."""
+        """(B, 3, h, w): radiance times `areas` in each cell, from sources too small and bright for `gain`."""
         strength, tint = maps[:, CONTEXT : CONTEXT + 1], maps[:, CONTEXT + 1 :]
         burnt = F.avg_pool2d(overview[:, 3:], 2)
         return burnt * torch.exp(10 * torch.tanh(strength / 5) + torch.tanh(tint - tint.mean(1, keepdim=True)))
@@ -94,17 +101,18 @@ class GainNet(nn.Module):
         """(1, CONTEXT + 3, h, w): context and sun for one panorama, averaged over mirrorings and turns."""
         turns = 0, 3, 5, 6  # in cells: strides make the U-Net depend on where its grid falls
         views = torch.cat([overview.roll(2 * turn, 3) for turn in turns])
-        maps = self(views) + self(views.flip(3)).flip(3)
-        maps = torch.stack([maps[i].roll(-turn, 2) for i, turn in enumerate(turns)]).mean(0, keepdim=True) / 2
-        return torch.cat([maps[:, :CONTEXT], self.sun(self.sources(maps, overview))], dim=1)
+        both = self(views), self(views.flip(3)).flip(3)
+        maps = torch.stack([each[i].roll(-turn, 2) for each in both for i, turn in enumerate(turns)])
+        sun = self.sun(self.sources(maps, overview).mean(0, keepdim=True))
+        return torch.cat([maps[:, :CONTEXT].mean(0, keepdim=True), sun], dim=1)
 
     def gain(self, around: Tensor, context: Tensor) -> Tensor:
         """(B, 3, H, W) log gain, never negative, from each pixel's 16 guide values and its context."""
         planes = torch.cat([_encode(around), context], dim=1)
         features = self.pixel(planes.contiguous(memory_format=torch.channels_last))
         with torch.autocast(around.device.type, enabled=False):
-            gain = MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.5)
+            gain = MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.85)
         # A channel that has not clipped bounds those that have; unbounded, yellow paint becomes a red lamp.
         red, green, blue = ((around[:, :3] - 0.85) / 0.12).clamp(0, 1).split(1, dim=1)
-        bound = 1.3 + (red * green + green * blue + blue * red).clamp(max=1) + 10 * red * green * blue
+        bound = 1.3 + (red * green + green * blue + blue * red).clamp(max=1) + 20 * red * green * blue
         return bound * torch.tanh(gain / bound)

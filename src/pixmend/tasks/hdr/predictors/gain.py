@@ -9,7 +9,7 @@ from pixmend.contracts import Footprint, Network, Region, Window
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size
 from pixmend.ops.colour import quantise, to_float
-from pixmend.ops.light import strips
+from pixmend.ops.light import row_areas, strips
 from pixmend.ops.resize import resize
 from pixmend.ops.sphere import wrap_columns
 from pixmend.tasks.hdr.cameras import linearise
@@ -65,7 +65,7 @@ class GainPredictor(Relighter):
         guide = Guide.of(panorama)
         maps = self.study(guide.overview[None])[0].transpose(1, 2, 0)
         sun = maps[..., -3:].copy()
-        if sun.mean() < _FAINTEST_SUN * linearise(panorama[::4, ::4]).mean():
+        if sun.mean() < _FAINTEST_SUN * (linearise(panorama[::4, ::4]) * row_areas(self.height // 4)).mean():
             sun[:] = 0
         study = Study(guide, wrap_columns(maps[..., :-3], 1), sun, 1 if self.wrap else 0.5, -heading / frame.size[1])
         frame.notes.update(study=study, photo=self.enlarged(frame.pixels, self.output_size(frame.size)))
@@ -96,7 +96,7 @@ class GainPredictor(Relighter):
             across = np.angle(strength.sum(axis=0) @ np.exp(2j * np.pi * cols)) / (2 * np.pi)
             x = (across - study.shift) % 1 if self.wrap else strength.sum(axis=0) @ cols / strength.sum()
             y = strength.sum(axis=1) @ rows / strength.sum()
-            draw_sun(light, source.notes["photo"], (y, x), sun.mean(axis=(0, 1)), self.wrap)
+            draw_sun(light, source.notes["photo"], (y, x), sun.mean(axis=(0, 1)), self.wrap, self.sphere)
 
     def _fitted(self, photo: np.ndarray, width: int) -> np.ndarray:
         if photo.shape[0] <= self.height and photo.shape[1] <= width:

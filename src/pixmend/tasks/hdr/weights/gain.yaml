@@ -1,5 +1,10 @@
 summary: Brightens the clipped parts of a photo or panorama, and puts back a compact sun.
-command: pixmend train hdr/gain --data DATA/hdr/train --out gain holdout=0
-data: 30 Poly Haven panoramas at 1024x512, a fifth of the samples under procedural skies.
+command: >-
+  pixmend train hdr/gain --data DATA/hdr/train --out gain holdout=0, in three runs of 1,100, 1,600 and 1,500 steps
+  joined by --init. The first two used earlier loss weights and no procedural lamps.
+data: 30 Poly Haven panoramas at 1024x512, a third of the samples under procedural skies and lamps.
 terms: The panoramas are CC0. The weights are MIT.
-fails: The strength of a clipped sun is a guess, and can be off by several stops. It takes every camera's curve for sRGB, and invents no detail.
+scores: {hdr/test: {protocol: clip, pu21_psnr: 32.04, diffuse: 0.464, glossy: 0.585}}
+fails: >-
+  Suns and lamps are guesses, often too weak by a few stops, and a window or softbox can get a false hot spot.
+  It takes every camera's curve for sRGB, and invents no detail.
