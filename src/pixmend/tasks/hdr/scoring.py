@@ -25,7 +25,8 @@ from pixmend.tasks.hdr.predictors import Trivial
 
 def _clipped(truth: np.ndarray, scale: int) -> np.ndarray:
     size = truth.shape[0] // scale, truth.shape[1] // scale
-    return resize(photograph(truth), size, "area")
+    # Halves round up at every scale; OpenCV's own rounding depends on the scale.
+    return (resize(photograph(truth).astype(np.float32), size, "area") + 0.5).astype(np.uint8)
 
 
 class Rules(Protocol):
