@@ -4,7 +4,7 @@ command: >-
   joined by --init. The first two used earlier loss weights and no procedural lamps.
 data: 30 Poly Haven panoramas at 1024x512, a third of the samples under procedural skies and lamps.
 terms: The panoramas are CC0. The weights are MIT.
-scores: {hdr/test: {protocol: clip, pu21_psnr: 32.04, diffuse: 0.464, glossy: 0.585}}
+scores: On the eight test panoramas (clip), PU21-PSNR 32.04 dB and diffuse error 0.464; inverse sRGB has 27.47 and 0.585.
 fails: >-
   Suns and lamps are guesses, often too weak by a few stops, and a window or softbox can get a false hot spot.
   It takes every camera's curve for sRGB, and invents no detail.
