@@ -68,7 +68,7 @@ def test_without_quirks_sampling_is_centred_and_wraps():
 
     np.testing.assert_allclose((x[indices] * weights).sum(axis=0), expected, atol=1e-3)  # half a pixel is 0.025
     assert abs(np.mean((x[healpix.nearest_taps(16, (64, 128), quirks=False)] - expected) ** 2)) < 3e-4
-    assert np.linalg.matrix_rank(Position(8, 4, quirks=False).code) == 3
+    assert np.linalg.matrix_rank(Position(8, 4, quirks=False).vectors) == 3
 
 
 @pytest.mark.parametrize("name", ["s2net_swin", "s2net_resnet"])

@@ -23,7 +23,7 @@ def _centres(nside: int) -> tuple[np.ndarray, np.ndarray]:
     quarter_ring = np.minimum(np.rint(nside * np.sqrt(3 - 3 * np.abs(np.sin(np.radians(latitude))))), nside)
     half_pixels = np.rint(longitude / 45 * quarter_ring)
     belt, caps = 0.375 * np.pi * half_pixels * (2 / (3 * nside)), 0.25 * np.pi * half_pixels / quarter_ring
-    return np.degrees(np.where(quarter_ring == nside, belt, caps)), latitude
+    return np.degrees(np.where(quarter_ring == nside, belt, caps)), np.asarray(latitude)
 
 
 def unit_vectors(nside: int) -> np.ndarray:
@@ -73,4 +73,4 @@ def nearest_taps(nside: int, size: tuple[int, int], quirks: bool) -> np.ndarray:
 def containing_pixels(nside: int, size: tuple[int, int]) -> np.ndarray:
     """(H, W): the HEALPix pixel that holds the centre of each pixel of a panorama."""
     rows, cols = np.indices(size) + 0.5
-    return healpy.ang2pix(nside, 360 * cols / size[1], 180 * rows / size[0] - 90, nest=True, lonlat=True)
+    return np.asarray(healpy.ang2pix(nside, 360 * cols / size[1], 180 * rows / size[0] - 90, nest=True, lonlat=True))

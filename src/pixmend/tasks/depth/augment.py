@@ -47,7 +47,7 @@ def _cover_poles(picture: np.ndarray, rng: Rng) -> None:
         rows = max(round(height * rng.uniform(0.04, 0.17)), 1)
         rim = cv2.resize(cap[None, rows].copy(), (int(rng.integers(6, 40)), 1), interpolation=cv2.INTER_AREA)
         rim, share = cv2.resize(rim, (width, 1)), np.linspace(0, 1, rows)[:, None, None]
-        cap[:rows] = rng.choice([0, rng.integers(256)]) if flat else rim * share + rim.mean(axis=1) * (1 - share)
+        cap[:rows] = rng.choice([0, int(rng.integers(256))]) if flat else rim * share + rim.mean(axis=1) * (1 - share)
 
 
 def _other_camera(picture: np.ndarray, rng: Rng) -> np.ndarray:

@@ -116,7 +116,9 @@ def load_pairs(
         log.warning("Left out %d pair(s) without any valid depth, such as %s.", len(empty), empty[0])
     pairs = [pair for pair in pairs if pair.median]
     if any_scale and (guessed := [pair.source.depth for pair in pairs if _unit(pair.source) is None]):
-        log.warning("%d depth file(s), such as %s, have no unit, so errors in metres are rough.", len(guessed), guessed[0])
+        log.warning(
+            "%d depth file(s), such as %s, have no unit, so errors in metres are rough.", len(guessed), guessed[0]
+        )
     _check_depths(pairs, max_depth)
     return pairs
 

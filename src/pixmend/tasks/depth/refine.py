@@ -9,14 +9,17 @@ from pixmend.ops.sphere import latitudes, wrap_columns
 
 _REACH = 3
 """Pixels from which an enlarged pixel may take its depth."""
+_MARGIN = 2 * _REACH
+_STEEP = 0.04
+"""The change of log depth across a pixel that halves its weight."""
 _TAPS = [(dy * step, dx * step) for step in (1, _REACH) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
-_AFFINITY = np.exp(-np.arange(256, dtype=np.float32) / 7) + 1e-4
+_AFFINITY = np.exp(-np.arange(256, dtype=np.float32) / 10) + 1e-4
 """The weight of a neighbour, by the difference of its colour in 8-bit levels."""
 _STRIP_PIXELS = 1 << 16
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
-    return cv2.copyMakeBorder(wrap_columns(values, _REACH), _REACH, _REACH, 0, 0, cv2.BORDER_REPLICATE)
+    return cv2.copyMakeBorder(wrap_columns(values, _MARGIN), _MARGIN, _MARGIN, 0, 0, cv2.BORDER_REPLICATE)
 
 
 def _enlarged(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -30,19 +33,23 @@ def _enlarged(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _snap(values: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """Where log depth jumps, average it among neighbours of like colour. Both come `_padded`; the result is not."""
-    height, width = len(values) - 2 * _REACH, values.shape[1] - 2 * _REACH
+    height, width = len(values) - 2 * _MARGIN, values.shape[1] - 2 * _MARGIN
 
     def moved(padded: np.ndarray, dy: int = 0, dx: int = 0) -> np.ndarray:
-        return padded[_REACH + dy : _REACH + dy + height, _REACH + dx : _REACH + dx + width]
+        return padded[_MARGIN + dy : _MARGIN + dy + height, _MARGIN + dx : _MARGIN + dx + width]
 
-    total, weights = moved(values) * np.float32(0.05), np.full((height, width), 0.05, np.float32)
+    # Pixels on the blurred flank of a jump belong to neither side, so they count for little.
+    steepness = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    firm = 1 / (1 + np.square(steepness / _STEEP))
+    weighted = firm * values
+    total, weights = moved(weighted) * 0.1, moved(firm) * 0.1
     for tap in _TAPS:
-        weight = cv2.LUT(cv2.cvtColor(cv2.absdiff(moved(colours), moved(colours, *tap)), cv2.COLOR_RGB2GRAY), _AFFINITY)
-        cv2.accumulateProduct(weight, moved(values, *tap), total)
-        weights += weight
+        alike = cv2.LUT(cv2.cvtColor(cv2.absdiff(moved(colours), moved(colours, *tap)), cv2.COLOR_RGB2GRAY), _AFFINITY)
+        cv2.accumulateProduct(alike, moved(weighted, *tap), total)
+        cv2.accumulateProduct(alike, moved(firm, *tap), weights)
     # A smooth surface is left alone, or it would take on the relief of its texture.
-    bend = np.abs(values - cv2.blur(values, (2 * _REACH + 1,) * 2))
-    trust = (moved(cv2.blur(bend, (2 * _REACH + 1,) * 2)) * 200 - 0.4).clip(0, 1)
+    window = (2 * _REACH + 1,) * 2
+    trust = (moved(cv2.blur(np.abs(values - cv2.blur(values, window)), window)) * 120 - 0.4).clip(0, 1)
     return moved(values) + trust * (total / weights - moved(values))
 
 
@@ -60,7 +67,7 @@ def follow_edges(depth: np.ndarray, picture: np.ndarray) -> np.ndarray:
         values = _enlarged(values, (guide.shape[0], guide.shape[1]))
         smooth, colours, rows = _padded(values), _padded(guide), max(_STRIP_PIXELS // guide.shape[1], 32)
         for top in range(0, len(guide), rows):
-            strip = slice(top, top + rows + 2 * _REACH)
+            strip = slice(top, top + rows + 2 * _MARGIN)
             values[top : top + rows] = _snap(smooth[strip], colours[strip])
     return np.exp(values, out=values)
 

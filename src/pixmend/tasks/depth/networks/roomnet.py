@@ -74,7 +74,7 @@ class Around(nn.Module):
         pairs, values = qkv.contiguous().split([2, 1])
         queries, keys = pairs * cos + pairs.roll(_HEAD_WIDTH // 2, dims=-1) * sin
         # Written out, since for so few cells the fused kernel's backward pass is the slower on a CPU.
-        attended = ((queries * _HEAD_WIDTH**-0.5) @ keys.mT).softmax(dim=-1) @ values[0]
+        attended = ((queries * _HEAD_WIDTH**-0.5) @ keys.transpose(2, 3)).softmax(dim=-1) @ values[0]
         tokens = tokens + self.out(attended.transpose(1, 2).flatten(2))
         return (tokens + self.mlp(tokens)).view(batch, rows, cols, width).permute(0, 3, 1, 2)
 

@@ -37,19 +37,15 @@ class SphereConv(nn.Module):
     def __init__(self, inputs: int, outputs: int, nside: int, doubling: bool = False) -> None:
         super().__init__()
         template = nn.Conv1d(inputs, outputs, 9)  # for PyTorch's initialisation
-        self.weight, self.bias = template.weight, template.bias
+        self.weight, self.bias = template.parameters()
         taps = healpix.neighbours(nside).T // (4 if doubling else 1)
         self.register_buffer("taps", torch.from_numpy(np.ascontiguousarray(taps)), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         x = F.pad(x, (0, 0, 0, 1))  # missing neighbours read this pixel
-        total = None
-        for tap, weight in enumerate(self.weight.permute(2, 0, 1).contiguous()):
-            # The middle tap is never missing, so it carries the bias.
-            term = F.linear(x, weight, self.bias if tap == 4 else None).index_select(1, self.taps[tap])
-            total = term if total is None else total.add_(term)
-        assert total is not None
-        return total
+        weights = self.weight.permute(2, 0, 1).contiguous().unbind()
+        terms = (F.linear(x, weight).index_select(1, taps) for weight, taps in zip(weights, self.taps, strict=True))
+        return sum(terms, self.bias.to(x.dtype))
 
 
 class Residual(nn.Module):
@@ -62,15 +58,15 @@ class Residual(nn.Module):
 
 
 class Position(nn.Linear):
-    code: Tensor
+    vectors: Tensor  # not "code", which TorchScript keeps for itself
 
     def __init__(self, width: int, nside: int, quirks: bool) -> None:
         super().__init__(3, width)
         axes = [0, 1, 1] if quirks else [0, 1, 2]  # the published code has y twice
-        self.register_buffer("code", torch.from_numpy(healpix.unit_vectors(nside)[:, axes]), persistent=False)
+        self.register_buffer("vectors", torch.from_numpy(healpix.unit_vectors(nside)[:, axes]), persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        return input + super().forward(self.code)
+        return input + super().forward(self.vectors)
 
 
 class Attention(nn.Module):
@@ -156,7 +152,7 @@ class Decoder(nn.Module):
     def _sample(self, maps: Tensor, nside: int) -> Tensor:
         tables = healpix.bilinear_taps(nside, _size(maps), self.quirks)
         indices, weights = (torch.as_tensor(table, device=maps.device) for table in tables)
-        corners = maps.flatten(2).mT.contiguous().index_select(1, indices.flatten()).unflatten(1, (4, -1))
+        corners = maps.flatten(2).transpose(1, 2).contiguous().index_select(1, indices.flatten()).unflatten(1, (4, -1))
         return (corners * weights[..., None]).sum(1)
 
     def forward(self, maps: list[Tensor]) -> Tensor:

@@ -36,7 +36,7 @@ def _windows(height: int, width: int, shift: int) -> tuple[np.ndarray, np.ndarra
         grid = np.roll(grid, (-shift, -shift), (0, 1))
         return grid.reshape(len(grid) // WINDOW, WINDOW, -1, WINDOW).swapaxes(1, 2).reshape(-1, WINDOW**2)
 
-    order, side = cut(tokens).ravel(), cut((rows < shift) + 2 * (cols < shift))
+    order, side = cut(tokens).ravel(), cut(np.add(rows < shift, 2 * (cols < shift)))
     apart = np.where(side[:, None, :, None] == side[:, None, None, :], 0, -100).astype(np.float32)
     return order, np.argsort(order)[: height * width], apart
 

@@ -1,4 +1,4 @@
-# The recipe of the built-in model, for the rooms of `pixmend rooms`: about half an hour on one core.
+# The recipe of the built-in model, for the rooms of `pixmend rooms`: about 25 minutes on one core.
 task: depth
 model: {name: roomnet, encoder: convnext_atto.d2_in1k, pretrained: true, height: 160, width: 160}
 data:

@@ -1,18 +1,12 @@
 # A small S2Net that learns rendered rooms in a few minutes on a CPU.
 task: depth
-model: {name: s2net, encoder: resnet18.a1_in1k, pretrained: true, height: 96, width: 32, nside: 8}
+model: {name: s2net, encoder: test_resnet.r160_in1k, pretrained: true, height: 64, width: 64, nside: 8}
 data:
-  augment: {roll: 1, jitter: 0.2}
+  augment: {roll: 1, jitter: 0}
 losses: {log: 1}
-steps: 600
+steps: 700
 batch_size: 8
 precision: auto
-optim:
-  name: muon
-  lr: 4e-3
-  momentum: 0.95
-  nesterov: true
-  clip: 1
-  schedule: {kind: linear, warmup: 30}
-validate_every: 300
-checkpoint_every: 300
+optim: {name: muon, lr: 6e-3, momentum: 0.9, nesterov: true, clip: 1, schedule: {kind: linear, warmup: 20}}
+validate_every: 700
+checkpoint_every: 350

@@ -49,7 +49,7 @@ def cast(solids: Solids, height: int) -> tuple[np.ndarray, np.ndarray]:
     depth, index = np.full((height, width), np.inf, np.float32), np.zeros((height, width), np.intp)
     to_cube = (solids.axes / solids.halves[..., None]).astype(np.float32)
     origins = (solids.origin() / solids.halves).astype(np.float32)[..., None]
-    shapes, curved = solids.shapes.astype(np.float32), solids.shapes.any(axis=1)
+    shapes, curved = solids.shapes.astype(np.float32), np.count_nonzero(solids.shapes, axis=1)
     clearance, boxes = solids.clearance(), _pixel_boxes(solids, height).tolist()
     with np.errstate(divide="ignore", invalid="ignore"):
         for solid in np.argsort(clearance).tolist():  # near ones first, so that hidden ones are skipped

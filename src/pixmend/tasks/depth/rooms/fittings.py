@@ -10,6 +10,8 @@ from pixmend.tasks.depth.rooms.scene import ARCHED, BALL, BOX, CYLINDER, DISC, S
 
 ROOF = 8
 """Walls and ceilings reach this high, so that no light leaks between rooms of different heights."""
+Band = tuple[Span, float, Material]
+"""Skirting, panelling or a cornice: its heights, and how far it stands out."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,12 @@ class Style:
     door: Material
     height: float
     thickness: float
-    bands: list[tuple[Span, float, Material]]
-    """Skirting, panelling and cornices: their heights, and how far they stand out."""
+    bands: list[Band]
 
 
 def draw_style(rng: Decor, height: float, thickness: float) -> Style:
     trim, ceiling = rng.paint(white=1) if rng.chance(0.55) else rng.board(), rng.ceiling()
-    bands = [((0, rng.uniform(0.05, 0.16)), 0.02, trim)] * rng.chance(0.8)
+    bands: list[Band] = [((0, rng.uniform(0.05, 0.16)), 0.02, trim)] * rng.chance(0.8)
     if rng.chance(0.13):
         bands.append(((0, rng.uniform(0.7, 1.5)), 0.012, rng.choice([rng.wall, rng.board])()))
     if rng.chance(0.35):

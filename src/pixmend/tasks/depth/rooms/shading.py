@@ -95,7 +95,7 @@ def _unshadowed(rng: Decor, solids: Solids, position: np.ndarray, seen: Surface)
     x, y = pixel_positions(away, _SHADOW_ROWS)
     distance = np.sqrt(_dot(away, away)) * 0.96
     taps = (-0.5, -0.2), (0.5, 0.2), (0.2, -0.5), (-0.2, 0.5)
-    lit = np.mean([look_up(blockers, x + dx, y + dy, "nearest") > distance for dx, dy in taps], 0, np.float32)
+    lit = np.array([look_up(blockers, x + dx, y + dy, "nearest") > distance for dx, dy in taps], np.float32).mean(0)
     return cv2.resize(cv2.GaussianBlur(lit, (0, 0), rng.scale(0.8, 3) * len(lit) / 120), seen.gloss.shape[::-1])
 
 

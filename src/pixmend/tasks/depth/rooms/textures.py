@@ -129,7 +129,7 @@ def texture_sheet(rng: Rng, photos: Sequence[np.ndarray]) -> np.ndarray:
     for kind in KINDS:
         for _ in range(VARIANTS):
             make = _PROCEDURAL.get(kind)
-            values = make(rng) if make else _crop(rng, photos[rng.integers(len(photos))])
+            values = make(rng) if make else _crop(rng, photos[int(rng.integers(len(photos)))])
             texture = np.broadcast_to(np.atleast_3d(values).clip(0, 1) * 255, (SIDE, SIDE, 3)).astype(np.uint8)
             small = (cv2.resize(texture, (SIDE >> n,) * 2, interpolation=cv2.INTER_AREA) for n in range(LEVELS))
             strips.append(np.hstack([cv2.resize(level, (SIDE, SIDE)) for level in small]))
