@@ -8,7 +8,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+import pixmend
 from harness import PIXMEND, PYTHON, Timer, matrix_rate, measure, shared, side_by_side
 from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
@@ -60,6 +62,24 @@ def quick(folder: Path) -> None:
     print(f"upscale/quick: {cost}; Set5 x4 {scores['mean']['psnr']:.2f} dB")
 
 
+def quality(folder: Path) -> None:
+    """Each built-in model on both benchmarks, and on Set14 with its inputs saved as JPEG at quality 60."""
+    data = shared() / "data/sr"
+    for scale in (2, 3, 4):
+        jpeg = folder / f"x{scale}"
+        (jpeg / "LR").mkdir(parents=True)
+        (jpeg / "HR").symlink_to(data / "Set14/HR")
+        for path in (data / f"Set14/LR_bicubic/X{scale}").iterdir():
+            Image.open(path).save(jpeg / f"LR/{path.stem}.jpg", quality=60)
+        built_in = f"upscale/x{scale}"
+        rows = [("bicubic", None), (built_in, None), (built_in, False)]
+        for model, int8 in rows + [(data / "checkpoints/spanf_x4.safetensors", None)] * (scale == 4):
+            sets = data / "Set5", data / "Set14", jpeg
+            means = [pixmend.evaluate("upscale", source, model, scale=scale, int8=int8).mean for source in sets]
+            cells = (f"{mean['psnr']:.2f} / {mean['ssim']:.4f}" for mean in means)
+            print(f"x{scale} {Path(model).name}{' float32' * (int8 is False)}", *cells, sep=" | ", flush=True)
+
+
 def loader(_: Path) -> None:
     from pixmend.api.training import open_recipe
     from pixmend.training.batches import load_batch
@@ -78,7 +98,7 @@ def startup(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (span, srconvnet, large, quick, loader, startup)}
+    cases = {case.__name__: case for case in (span, srconvnet, large, quick, quality, loader, startup)}
     print(f"Matrix rate: {matrix_rate():.0f} GFLOP/s")
     for name in sys.argv[1:] or cases:
         with tempfile.TemporaryDirectory() as scratch:

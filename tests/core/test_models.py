@@ -153,3 +153,14 @@ def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path, monkeypatch):
     monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path / "file/cache"))
 
     assert pixmend.load("upscale/x2")(photo(4, 5)).shape == (8, 10, 3)
+
+
+def test_a_trace_that_froze_its_size_never_reaches_openvino(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path))
+    converted = []
+    monkeypatch.setattr("openvino.convert_model", lambda *arguments, **_: converted.append(arguments))
+
+    result = LoadedNetwork({}, SizeBound, "cpu", "digest").compiled(pixels=10**6)(np.ones((1, 3, 4, 4), np.float32))
+
+    assert not converted
+    np.testing.assert_array_equal(result, 0.25)

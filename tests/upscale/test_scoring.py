@@ -52,7 +52,8 @@ def test_model_rows_with_bicubic_beside_them(shared, name):
 
 
 def test_the_built_in_model_reaches_its_target(shared):
-    assert pixmend.evaluate("upscale", shared / "data/sr/Set5").mean["psnr"] >= 30.8
+    assert pixmend.evaluate("upscale", shared / "data/sr/Set5").mean["psnr"] >= 31.3
+    assert pixmend.evaluate("upscale", shared / "data/sr/Set14").mean["psnr"] >= 28.0
 
 
 def test_the_protocol_matches_the_reference(shared):

@@ -31,7 +31,7 @@ def export(model: StrPath, output: StrPath, *, overwrite: bool = False, task: st
 
     signatures = chosen.signatures(opened.architecture)
     if not signatures:
-        raise PixmendError(f"The task {chosen.name} does not say what its network takes, so it has no ONNX form.")
+        raise PixmendError(f"The networks of {chosen.name} have no ONNX form. Write a .safetensors file instead.")
     paths = [output, *(output.with_suffix(f".{signature.method}.onnx") for signature in signatures[1:])]
     network = model_network(opened, chosen, "cpu")
     with ExitStack() as stack:

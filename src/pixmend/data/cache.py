@@ -52,7 +52,7 @@ def cached(sources: Sequence[Path], purpose: str, make: Callable[[], np.ndarray]
     with suppress(OSError, ValueError, EOFError):
         return Cached.open(path)
     array = np.ascontiguousarray(make())
-    with atomic(path) as draft:
+    with atomic(path, durable=True) as draft:
         np.save(draft, array)
     for stale in set(folder.glob("*.npy")) - {path}:
         stale.unlink(missing_ok=True)

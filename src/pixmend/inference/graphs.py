@@ -9,7 +9,7 @@ import warnings
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,11 @@ def _fetch(path: Path) -> bytes | None:
         if stored[-4:] == zlib.crc32(blob := stored[:-4]).to_bytes(4):
             return blob
     return None
+
+
+def _require_same(result: np.ndarray, expected: np.ndarray) -> None:
+    tolerance = 1 if expected.dtype == np.uint8 else TOLERANCE * max(1, np.abs(expected).max())
+    np.testing.assert_allclose(result, expected, rtol=0, atol=tolerance)
 
 
 def as_module(module: Any, method: str) -> Any:
@@ -145,20 +150,26 @@ class GraphFunction:
             trials = [[rng.random((*a.shape[:2], *size), np.float32) for a in arrays] for size in _TRIAL_SIZES]
         shapes = [[*a.shape[:2], -1, -1] if self._free_size else list(a.shape) for a in arrays]
         module = as_module(self._network.module, self._method)
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            example = tuple(torch.tensor(array) for array in trials[0])
-            traced = torch.jit.trace(module, example, check_trace=False)
-            graph = _openvino().convert_model(traced, example_input=example, input=shapes)
-        model = self._compile(graph)
+        checks = []
         for number, trial in enumerate(trials):
             try:
-                expected = self._eager(*trial)
+                checks.append((trial, self._eager(*trial)))
             except Exception:
-                if number < 2:
+                if number < 2:  # the last size is odd, and the runner pads for a network that takes none such
                     raise
-                continue  # the network itself takes no odd sizes, so the runner will pad
-            tolerance = 1 if expected.dtype == np.uint8 else TOLERANCE * max(1, np.abs(expected).max())
-            np.testing.assert_allclose(model(trial)[0], expected, rtol=0, atol=tolerance)
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            example = tuple(torch.tensor(array) for array in trials[0])
+            trace: Any = partial(torch.jit.trace, module, example, check_trace=False)
+            # A trace that froze a size fails cleanly in PyTorch, but can make OpenVINO write out of bounds.
+            if checks[1:]:
+                traced = trace()  # running it rewrites it into a form that OpenVINO cannot read
+                with torch.jit.optimized_execution(False):
+                    for trial, expected in checks[1:]:
+                        _require_same(traced(*map(torch.tensor, trial)).numpy(), expected)
+            graph = _openvino().convert_model(trace(), example_input=example, input=shapes)
+        model = self._compile(graph)
+        for trial, expected in checks:
+            _require_same(model(trial)[0], expected)
         return self._quantised(graph, model, self._int8.inputs()) if self._int8 else model
 
     def _compile(self, graph: Any) -> Any:

@@ -10,6 +10,8 @@ import numpy as np
 
 _NARROW = 16
 """Convolutions with fewer input channels read the picture itself, which must keep its precision."""
+_KEPT = 0.75
+"""The share of an activation's range that is kept: clipping its rare peaks costs less than coarser steps."""
 
 
 def to_int8(graph: Any, samples: Sequence[np.ndarray], compile_graph: Callable[[Any], Any]) -> Any:
@@ -35,7 +37,7 @@ def to_int8(graph: Any, samples: Sequence[np.ndarray], compile_graph: Callable[[
     # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
     steps = 127 if torch.cpu._is_vnni_supported() else 63
     for node, lowest, highest in zip(convolutions, seen[..., 0].min(0), seen[..., 1].max(0), strict=True):
-        top = max(highest, -lowest, 1e-12)
+        top = _KEPT * max(highest, -lowest, 1e-12)
         limits = [ops.constant(np.float32(end)) for end in (-top * 128 / 127 if lowest < 0 else 0, top) * 2]
         node.input(0).replace_source_output(ops.fake_quantize(node.input_value(0), *limits, levels=256).output(0))
         weight = node.input_value(1).get_node().get_data()

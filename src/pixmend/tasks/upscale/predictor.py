@@ -1,7 +1,7 @@
 """Running a network on any display picture: any depth, grey or colour, with or without alpha."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +11,10 @@ from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size
 from pixmend.media.tags import wraps_around
-from pixmend.ops.colour import quantise, split_alpha, studio_luma, to_float, to_grey
+from pixmend.ops.colour import quantise, split_alpha, studio_luma, to_float, to_grey, to_rgb
 from pixmend.ops.fill import nearest_fill
 from pixmend.ops.resize import matlab_bicubic, resize
+from pixmend.tasks.upscale.inputs import STANDARD, as_input, from_clip
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def _footprint(network: Network, clip: Clip) -> Footprint:
 class Upscaler(Predictor):
     """A `scale` below the network's own is reached by shrinking its result."""
 
-    def __init__(self, network: Network, scale: float | None, clip: Clip) -> None:
+    def __init__(self, network: Network, scale: float | None, int8: bool | None, clip: Clip) -> None:
         architecture = network.architecture
         self.own_scale: int = architecture["scale"]
         self.scale = scale or self.own_scale
@@ -48,13 +49,17 @@ class Upscaler(Predictor):
                 f"This model enlarges {self.own_scale} times, so --scale {self.scale:g} is beyond it. "
                 "Name another --model, or upscale the result again."
             )
-        self.luma_only = architecture["colors"] == 1
+        self.colors: int = architecture["colors"]
+        self.has_eight_bit = architecture["name"] == "spanf-residual" and self.colors == 3
         self.footprint = _footprint(network, clip)
-        pixels = clip.size[0] * clip.size[1] * (clip.count or 100)
-        if architecture["name"] == "srconvnet":  # OpenVINO's Fourier transform is the slower one
-            self.enlarge = network.eager()
-        else:
-            self.enlarge = network.compiled(pixels=pixels, tiled=architecture["halo"] is not None)
+        self.network = network
+        # Only a built-in model's loss under int8 is known; any other is checked on the clip itself.
+        self.int8 = STANDARD if network.built_in and int8 is not False else None
+        if int8 and architecture["halo"] is None:
+            log.warning("This network sees the whole frame and runs in PyTorch, so --int8 does not apply.")
+        elif int8 and not network.built_in:
+            self.int8 = from_clip(clip, self.colors, self.footprint)
+        self.pixels = clip.size[0] * clip.size[1] * (clip.count or 100)
 
     def output_size(self, size: Size) -> Size:
         return round(size[0] * self.scale), round(size[1] * self.scale)
@@ -71,14 +76,16 @@ class Upscaler(Predictor):
 
     def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
         pixels = region.take(window.frame.pixels)
+        shallow = pixels.dtype == np.uint8
+        if shallow and pixels.shape[2] == 3 and self.has_eight_bit:
+            return [region.trim(self._function("eight_bit", shallow)(as_input(pixels, 3))[0]).copy()]
+        enlarge = self._function("forward", shallow)
         size = self.canvas_size((len(region.rows), len(region.cols)))
         colour, alpha = split_alpha(to_float(pixels))
-        rgb = np.broadcast_to(colour, (*colour.shape[:2], 3))
-        if self.luma_only:
-            result = resize(np.ascontiguousarray(rgb), size, "cubic")
-            result += (self._network(studio_luma(rgb)) - studio_luma(result)) * (255 / 219)
-        else:
-            result = self._network(rgb)
+        result = enlarge(as_input(colour, self.colors))[0].transpose(1, 2, 0)
+        if self.colors == 1:
+            smooth = resize(to_rgb(colour), size, "cubic")
+            result = smooth + (result - studio_luma(smooth)) * (255 / 219)
         result = region.trim(result)
         if not np.isfinite(result.sum()):
             raise PixmendError(f"The model's result for {window.frame.name or 'this picture'} is not finite.")
@@ -93,8 +100,11 @@ class Upscaler(Predictor):
         size = self.output_size(result.source.size)
         return result if size == result.size else replace(result, pixels=resize(result.pixels, size, "area"))
 
-    def _network(self, pixels: np.ndarray) -> np.ndarray:
-        return self.enlarge(pixels.transpose(2, 0, 1)[None])[0].transpose(1, 2, 0)
+    def _function(self, method: str, shallow: bool) -> Callable[..., np.ndarray]:
+        # With free sizes, OpenVINO gets the pooling and attention of whole-frame networks wrong, or crashes.
+        if self.network.architecture["halo"] is None:
+            return self.network.eager(method)
+        return self.network.compiled(method, pixels=self.pixels, tiled=True, int8=self.int8 if shallow else None)
 
 
 class Bicubic(Predictor):

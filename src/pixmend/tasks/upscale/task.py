@@ -14,6 +14,7 @@ from pixmend.contracts import (
     Options,
     Predictor,
     Protocol,
+    Signature,
     Start,
     Task,
     Tensors,
@@ -34,6 +35,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class UpscaleOptions(Options):
     scale: float | None = option(None, "How many times larger. Default: 4, or the model's own.", ("run", "eval"))
+    int8: bool | None = option(
+        None, "Faster 8-bit arithmetic on the CPU. Default: only for built-in models on 8-bit input.", ("run", "eval")
+    )
 
     def __post_init__(self) -> None:
         if self.scale is not None and not 1 <= self.scale <= 64:
@@ -49,7 +53,7 @@ class Upscale(Task):
 
     def predictor(self, network: Network | None, options: UpscaleOptions, clip: Clip) -> Predictor:
         assert network is not None
-        return Upscaler(network, options.scale, clip)
+        return Upscaler(network, options.scale, options.int8, clip)
 
     def protocols(self) -> list[Protocol]:
         from pixmend.tasks.upscale.scoring import Benchmark
@@ -70,6 +74,12 @@ class Upscale(Task):
         from pixmend.tasks.upscale.networks.probe import describe
 
         return describe(module)
+
+    def signatures(self, architecture: Architecture) -> list[Signature]:
+        multiple, minimum = architecture.get("multiple", 1), architecture.get("minimum", 1)
+        a, b, c, d = (-(-(minimum + side) // multiple) * multiple for side in (41, 70, 106, 139))
+        sizes = ((a, a), (c, c)) if architecture.get("square") else ((a, b), (d, c))
+        return [Signature(lambda height, width: {"image": (1, architecture["colors"], height, width)}, sizes=sizes)]
 
     def recipe_type(self) -> type[UpscaleRecipe]:
         from pixmend.tasks.upscale.config import UpscaleRecipe

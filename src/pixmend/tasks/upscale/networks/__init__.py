@@ -17,7 +17,7 @@ def our_architecture(name: str, scale: int, colors: int, width: int, blocks: int
     sizes = {"name": name, "scale": scale, "colors": colors, "width": width, "blocks": blocks}
     if name == "srconvnet":
         return {**sizes, **more, "halo": None}
-    return {**sizes, "halo": 3 * blocks + (1 if name == "spanf" else 2)}
+    return {**sizes, "halo": 3 * blocks + (1 if name == "spanf" else 4)}
 
 
 def build(architecture: Architecture, weights: Tensors) -> nn.Module:

@@ -1,5 +1,6 @@
 """The architectures that spandrel knows."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -54,7 +55,7 @@ class Community(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         image = image.contiguous(memory_format=self.layout)
-        if torch.jit.is_tracing():  # the runner pads, and sizes must stay free
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():  # the runner pads, and sizes must stay free
             return self.call(self.model, image)
         height, width = image.shape[2:]
         right, below = self.needs.get_padding(width, height)
@@ -65,7 +66,8 @@ class Community(nn.Module):
 def _descriptor(tensors: Tensors) -> Any:
     from spandrel import ModelLoader
 
-    return ModelLoader().load_from_state_dict(dict(tensors))
+    with warnings.catch_warnings(action="ignore"):  # of deprecations, which users can do nothing about
+        return ModelLoader().load_from_state_dict(dict(tensors))
 
 
 def build(weights: Tensors) -> nn.Module:

@@ -55,6 +55,7 @@ class ResidualSpanF(nn.Module):
     """SPAN-F made quick to train: ReLU, a skip around each block, and bicubic to start from.
 
     It sees only local differences and has no biases, so a flat area comes back exactly, even at a border.
+    The blocks work on features divided by the local contrast, so faint detail survives int8 arithmetic.
     """
 
     bicubic: Tensor
@@ -72,14 +73,25 @@ class ResidualSpanF(nn.Module):
         self.register_buffer("bicubic", torch.tensor(kernel, dtype=torch.float32), persistent=False)
 
     def forward(self, image: Tensor) -> Tensor:
+        return F.pixel_shuffle(self._cells(image), self.scale)
+
+    def eight_bit(self, image: Tensor) -> Tensor:
+        """The result as (B, sH, sW, C) uint8, rounded ahead of the shuffle, which then moves a quarter of the bytes."""
+        cells = (255 * self._cells(image) + 0.5).clamp(0, 255).to(torch.uint8)
+        return F.pixel_shuffle(cells, self.scale).permute(0, 2, 3, 1)
+
+    def _cells(self, image: Tensor) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):  # half precision would band the picture
             padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
             smooth = F.conv2d(padded, self.bicubic)
             differences = 8 * (self.head.weight - self.head.weight.mean((2, 3), keepdim=True))
             features = F.conv2d(padded[:, :, 1:-1, 1:-1], differences)
+            energy = features.detach().square().mean(1, keepdim=True)
+            contrast = (25 * F.avg_pool2d(F.avg_pool2d(energy, 3, 1, 1), 3, 1, 1) + 1e-3) ** 0.35
+            features = features / contrast
         if torch.is_autocast_enabled(image.device.type):  # or the skips would hold every block in float32
             features = features.to(torch.get_autocast_dtype(image.device.type))
-        return F.pixel_shuffle(smooth + 0.25 * self.tail(self.blocks(features)), self.scale)
+        return smooth + 0.25 * contrast * self.tail(self.blocks(features))
 
 
 def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:

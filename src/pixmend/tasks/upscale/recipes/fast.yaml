@@ -1,10 +1,10 @@
-# The recipe of the built-in models: clean and JPEG inputs, about ten minutes on two cores.
+# The recipe of the built-in models: clean and JPEG inputs, a quarter of an hour on a CPU.
 task: upscale
 model: {width: 32, blocks: 4}
 data:
   patch: 128
-  damage: {share: 0.25, blur_chance: 0.1, blur: [0.1, 0.5], resample_chance: 0.2, noise_chance: 0.1, noise: [1, 5], jpeg_chance: 0.9, jpeg: [45, 95]}
-steps: 12000
+  damage: {share: 0.2, blur_chance: 0.1, blur: [0.1, 0.5], resample_chance: 0.2, noise_chance: 0.1, noise: [1, 5], jpeg_chance: 0.9, jpeg: [45, 95]}
+steps: 14000
 batch_size: 16
 precision: auto
 optim:
