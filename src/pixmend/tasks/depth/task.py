@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Start, Task, Tensors
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Signature, Start, Task, Tensors
 from pixmend.media.clip import Clip
 from pixmend.media.depth import DEPTH
 from pixmend.tasks.depth.options import DepthOptions
@@ -54,6 +54,11 @@ class Depth(Task):
 
     def describe(self, module: nn.Module) -> Architecture:
         return {"name": "custom", "height": 256, "resize": "area"}
+
+    def signatures(self, architecture: Architecture) -> list[Signature]:
+        """At the working size alone: RoomNet has learnt its cues at that size, and S2Net's tables depend on it."""
+        size = architecture["height"], 2 * architecture["height"]
+        return [Signature(lambda height, width: {"image": (1, 3, height, width)}, sizes=(size, size))]
 
     def recipe_type(self) -> type[DepthRecipe]:
         from pixmend.tasks.depth.config import DepthRecipe
