@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from pixmend.ops.colour import linear_to_srgb, quantise, srgb_to_linear
+from pixmend.ops.jpeg import jpeg
 from pixmend.tasks.hdr.guide import brightest, dimmest
 
 if TYPE_CHECKING:
@@ -71,11 +72,6 @@ def random_photo(light: np.ndarray, camera: Camera, rng: np.random.Generator) ->
         tones = np.minimum(tones, knee) + (1 - knee) * np.tanh((tones - knee).clip(min=0) / (1 - knee))
     steps = cv2.multiply(cv2.sqrt(light).reshape(len(light), -1), (_STEPS - 1) / _TOP**0.5, dtype=cv2.CV_16U)
     return cv2.LUT(steps, np.pad(photograph(tones), (0, 2**16 - _STEPS), mode="edge")).reshape(light.shape)
-
-
-def jpeg(photo: np.ndarray, quality: int) -> np.ndarray:
-    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(photo, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
 
 
 def random_jpeg(photo: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:

@@ -20,8 +20,9 @@ from pixmend.media.frame import Size, show_size
 from pixmend.media.photo import PHOTO
 from pixmend.media.radiance import RADIANCE, scene_light
 from pixmend.ops.colour import quantise, to_float
+from pixmend.ops.jpeg import jpeg
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.cameras import jpeg, published_calibration, published_tone
+from pixmend.tasks.hdr.cameras import published_calibration, published_tone
 from pixmend.tasks.hdr.layouts import Source, find_sources
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pixmend.ops.jpeg import jpeg
 from pixmend.ops.resize import Filter, matlab_bicubic, resize
 
 if TYPE_CHECKING:
@@ -36,8 +37,5 @@ def damage(sharp: np.ndarray, clean: np.ndarray, config: Damage, rng: np.random.
         )
     if rng.random() < config.jpeg_chance:
         quality = int(rng.integers(min(config.jpeg), max(config.jpeg), endpoint=True))
-        chroma = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420 if rng.random() < 0.75 else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-        settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, chroma]
-        _, encoded = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), settings)
-        pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+        pixels = jpeg(pixels, quality, full_chroma=rng.random() >= 0.75)
     return pixels
