@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageOps
 from scipy.ndimage import map_coordinates
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
@@ -108,6 +109,23 @@ def test_the_scan_follows_the_rotation_unless_it_is_named(panned, scan, rotation
 
     np.testing.assert_array_equal(by_tag, expected)
     np.testing.assert_array_equal(unroll(turned, readout=0.8, scan=scan), expected)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_the_scan_follows_the_exif_orientation_of_a_folder(panned, orientation, tmp_path):
+    frames, exif = np.array(panned[0][:2]), Image.Exif()
+    exif[274] = orientation
+
+    def shown(pixels, path):
+        Image.fromarray(pixels).save(path, exif=exif)
+        return np.asarray(ImageOps.exif_transpose(Image.open(path)))
+
+    expected = [shown(frame, tmp_path / f"{index}.png") for index, frame in enumerate(unroll(frames, readout=0.8))]
+    untouched = [shown(frame, tmp_path / f"{index}.png") for index, frame in enumerate(frames)]
+
+    result = unroll(tmp_path, readout=0.8)
+
+    assert psnr(result, np.array(expected)) > psnr(np.array(untouched), np.array(expected)) + 10
 
 
 def test_nothing_is_read_across_a_cut(panned):

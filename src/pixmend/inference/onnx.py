@@ -72,7 +72,7 @@ def write_onnx(network: Network, signature: Signature, path: Path, name: str) ->
     except OSError:
         raise
     except Exception as error:  # the exporter and the runtime raise many types
-        raise PixmendError(f"{name} cannot be written as ONNX with a free size. {_obstacle(error)}") from error
+        raise PixmendError(f"{name} cannot be written as ONNX. {_obstacle(error)}") from error
     for inputs, result in zip((first, second), results, strict=True):
         expected = network.eager(signature.method)(*inputs.values())
         limit = TOLERANCE * max(1, np.abs(expected).max())

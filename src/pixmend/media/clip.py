@@ -57,6 +57,10 @@ class FileClip(Clip):
     def first(self) -> Frame:
         return self.content.read(self.paths[0])
 
+    @cached_property
+    def rotation(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.first.rotation
+
     def __iter__(self) -> Iterator[Frame]:
         yield replace(self.first, notes={})
         for index, path in enumerate(self.paths[1:], start=1):

@@ -29,6 +29,7 @@ class Frame:
         name: The file's name, if it came from one.
         index: Position in its clip.
         time: Seconds on the video's clock, if it came from one.
+        rotation: Degrees clockwise by which the file's rows were turned to stand upright.
         cut: Whether a new scene starts here.
         tags: ICC, EXIF and XMP data under libvips's names, describing `pixels`.
         notes: What a predictor has worked out for this frame; it lives as long as the frame.
@@ -45,6 +46,7 @@ class Frame:
     notes: dict[str, Any] = field(default_factory=dict)
     source: Frame | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)
+    rotation: int = 0
 
     @property
     def size(self) -> Size:

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _ICC = "icc-profile-data"
 _PILLOW_TAGS = {_ICC: "icc_profile", "exif-data": "exif", "xmp-data": "xmp"}
 _ALIASES = {".jpeg": ".jpg", ".jpe": ".jpg", ".jfif": ".jpg", ".tiff": ".tif", ".heif": ".heic"}
+_TURNS = {3: 180, 4: 180, 5: 270, 6: 90, 7: 90, 8: 270}
+"""For each EXIF orientation, the turn that takes the first stored row to the same edge."""
 _LONGEST_SIDE = {".jpg": 65_500, ".webp": 16_383, ".avif": 16_384, ".heic": 16_384, ".gif": 65_535}
 _VIPS_OPTIONS: dict[str, dict[str, Any]] = {
     ".png": {"compression": 1, "filter": "up"},
@@ -95,7 +97,7 @@ def _open(path: Path) -> Any:
         raise PixmendError(f"{path} holds {image.get_n_pages()} pages or frames. Save them as separate files.")
     if image.format not in ("uchar", "ushort") and image.interpretation not in ("lab", "labs"):
         raise PixmendError(f"{path} holds {image.format} samples, but a photo needs 8 or 16 bits.")
-    return image.autorot()
+    return image
 
 
 def _in_rgb(image: Any) -> Any:
@@ -126,10 +128,12 @@ class Photo(Content):
 
     def read(self, path: Path) -> Frame:
         try:
-            image = _in_rgb(_open(path))
+            stored = _open(path)
+            rotation = _TURNS.get(stored.get("orientation"), 0) if stored.get_typeof("orientation") else 0
+            image = _in_rgb(stored.autorot())
             if image.bands > 4:
                 raise PixmendError(f"{path} has {image.bands} channels, but a photo has at most four.")
-            return Frame(_pixels(image), name=path.name, tags=_tags(image))
+            return Frame(_pixels(image), name=path.name, tags=_tags(image), rotation=rotation)
         except PermissionError as error:
             raise PixmendError(f"{path} cannot be read: permission denied.") from error
         except (_vips().Error, OSError, ValueError, EOFError, SyntaxError) as error:
