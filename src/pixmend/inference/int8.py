@@ -16,7 +16,6 @@ _KEPT = 0.75
 
 def to_int8(graph: Any, samples: Sequence[np.ndarray], compile_graph: Callable[[Any], Any]) -> Any:
     """A copy of the one-input `graph`, with each activation's range taken from `samples`."""
-    import openvino
     import openvino.opset13 as ops
     import torch
 
@@ -32,7 +31,7 @@ def to_int8(graph: Any, samples: Sequence[np.ndarray], compile_graph: Callable[[
         return graph
     axes = ops.constant(np.arange(4))
     ends = [end(node.input_value(0), axes) for node in convolutions for end in (ops.reduce_min, ops.reduce_max)]
-    probe = compile_graph(openvino.Model(ends, graph.get_parameters()))
+    probe = compile_graph(type(graph)(ends, graph.get_parameters()))
     seen = np.array([probe([sample]).to_tuple() for sample in samples]).reshape(len(samples), -1, 2)
     # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
     steps = 127 if torch.cpu._is_vnni_supported() else 63
