@@ -51,7 +51,6 @@ def test_it_beats_the_trivial_methods_on_the_test_scenes(scores):
         assert scores.mean["glossy"] < row["glossy"]
 
 
-@pytest.mark.xfail(reason="the built-in model scores 0.464", strict=True)
 def test_its_diffuse_error_meets_the_target(scores):
     assert scores.mean["diffuse"] <= 0.46
 
