@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,82 @@ def large(folder: Path) -> None:
     print(f"Built-in x2, 24 megapixels: {measure(command)}")
 
 
+def small(folder: Path) -> None:
+    ours = upscale(photo(folder, 180, 320), folder / "out.png")
+    first = measure(ours)
+    costs = side_by_side({"pixmend": ours, "import torch": [*PYTHON, "-c", "import torch"]}, repeats=5)
+    print(
+        f"Built-in x4, 320x180: {costs['pixmend']} (first of these runs {first}); import torch {costs['import torch']}"
+    )
+
+
+def batch(folder: Path) -> None:
+    model, source = shared() / "data/sr/checkpoints/span_x4.safetensors", folder / "photos"
+    pixels, rng = PHOTO.read(shared() / "data/depth/rgb_only/braunschweig.jpg").pixels, np.random.default_rng(0)
+    source.mkdir()
+    for index, (top, left, height, width) in enumerate(rng.integers((0, 0, 100, 100), (300, 800, 200, 200), (200, 4))):
+        PHOTO.write(Frame(pixels[top : top + height, left : left + width]), source / f"{index}.png")
+    measure(upscale(photo(folder, 540, 960), folder / "out.png", "--model", model))
+    ours, theirs = upscale(source, folder / "ours", "--model", model), [*SPANDREL, model, source, folder / "theirs"]
+    costs = side_by_side({"pixmend": ours, "spandrel": theirs}, repeats=1)
+    print(f"span_x4, 200 small photos: pixmend {costs['pixmend']}; spandrel {costs['spandrel']}")
+
+
+def fastest(works: Mapping[str, Callable[[], object]]) -> str:
+    """The best of four turns each."""
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for name, work in [*works.items()] * 4:
+        with Timer() as timer:
+            work()
+        times[name].append(timer.seconds)
+    return "; ".join(f"{name} {min(seconds):.3f} s" for name, seconds in times.items())
+
+
+def network(folder: Path) -> None:
+    import onnxruntime
+    import openvino
+
+    [path], mend = pixmend.export("upscale/x4", folder / "x4.onnx"), pixmend.load("upscale/x4")
+    pixels = PHOTO.read(photo(folder, 540, 960)).pixels
+    image = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32) / 255
+    plain = openvino.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    session = onnxruntime.InferenceSession(path)
+    works = {
+        "pixmend": lambda: mend(pixels),
+        "without int8": lambda: mend(pixels, int8=False),
+        "OpenVINO": lambda: plain(image),
+        "ONNX Runtime": lambda: session.run(None, {"image": image}),
+    }
+    print(f"Built-in x4, 960x540, in memory: {fastest(works)}")
+
+
+def step(_: Path) -> None:
+    import spandrel
+    import torch
+
+    from pixmend.api.models import open_model
+    from pixmend.tasks.upscale import TASK
+
+    path = shared() / "data/sr/checkpoints/span_x4.safetensors"
+    inputs, targets = torch.rand(16, 3, 48, 48), torch.rand(16, 3, 192, 192)
+
+    def stepper(module: torch.nn.Module) -> Callable[[], None]:
+        optimiser = torch.optim.Adam(module.train().parameters(), 1e-6)
+
+        def once() -> None:
+            torch.nn.functional.l1_loss(module(inputs), targets).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+
+        return once
+
+    modules = {
+        "pixmend": open_model(path).instantiate(TASK),
+        "spandrel": spandrel.ModelLoader().load_from_file(path).model,
+    }
+    print(f"SPAN training step, 16 patches of 48x48: {fastest({name: stepper(m) for name, m in modules.items()})}")
+
+
 def quick(folder: Path) -> None:
     data = shared() / "data/sr"
     cost = measure([*PIXMEND, "train", "upscale/quick", "--data", data / "train", "--out", folder / "run"])
@@ -98,7 +175,10 @@ def startup(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (span, srconvnet, large, quick, quality, loader, startup)}
+    cases = {
+        case.__name__: case
+        for case in (span, batch, small, network, srconvnet, large, step, quick, quality, loader, startup)
+    }
     print(f"Matrix rate: {matrix_rate():.0f} GFLOP/s")
     for name in sys.argv[1:] or cases:
         with tempfile.TemporaryDirectory() as scratch:

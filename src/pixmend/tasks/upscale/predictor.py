@@ -29,7 +29,7 @@ def _footprint(network: Network, clip: Clip) -> Footprint:
     wrap = wraps_around(clip.first.tags)
     if architecture["halo"] is not None:
         halo = max(architecture["halo"], _BICUBIC_HALO)
-        return Footprint(tile=max(16 * halo, 256) if halo < 32 else 512, halo=halo, wrap=wrap, **padding)
+        return Footprint(tile=384 if halo < 24 else 512, halo=halo, wrap=wrap, **padding)
     side = 2048 if architecture["name"] == "srconvnet" else 1024
     if clip.size[0] * clip.size[1] <= side**2:
         return Footprint(halo=_APPROXIMATE_HALO, wrap=wrap, **padding)
