@@ -60,6 +60,7 @@ class Upscaler(Predictor):
         elif int8 and not network.built_in:
             self.int8 = from_clip(clip, self.colors, self.footprint)
         self.pixels = clip.size[0] * clip.size[1] * (clip.count or 100)
+        self._functions: dict[tuple[str, bool], Callable[..., np.ndarray]] = {}
 
     def output_size(self, size: Size) -> Size:
         return round(size[0] * self.scale), round(size[1] * self.scale)
@@ -104,7 +105,10 @@ class Upscaler(Predictor):
         # With free sizes, OpenVINO gets the pooling and attention of whole-frame networks wrong, or crashes.
         if self.network.architecture["halo"] is None:
             return self.network.eager(method)
-        return self.network.compiled(method, pixels=self.pixels, tiled=True, int8=self.int8 if shallow else None)
+        if (method, shallow) not in self._functions:  # each request counts the whole job's pixels
+            int8 = self.int8 if shallow else None
+            self._functions[method, shallow] = self.network.compiled(method, pixels=self.pixels, tiled=True, int8=int8)
+        return self._functions[method, shallow]
 
 
 class Bicubic(Predictor):
