@@ -10,6 +10,7 @@ from pixmend.contracts.predicting import (
     Region,
     Window,
     option,
+    require_finite,
 )
 from pixmend.contracts.scoring import Example, Item, Protocol
 from pixmend.contracts.task import Demo, Signature, Task
@@ -39,4 +40,5 @@ __all__ = [
     "Training",
     "Window",
     "option",
+    "require_finite",
 ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from pixmend.errors import PixmendError
 from pixmend.media.frame import Frame, Size
 
 if TYPE_CHECKING:
@@ -148,6 +149,12 @@ class Window:
     def frame(self) -> Frame:
         """The target, for predictors that take one at a time."""
         return self.frames[self.targets.start]
+
+
+def require_finite(result: np.ndarray, subject: str) -> None:
+    """Refuse a network's result for `subject`, a file or a frame, before quantising hides its NaNs."""
+    if not np.isfinite(result.sum()):
+        raise PixmendError(f"The model's result for {subject} is not finite.")
 
 
 class Predictor(ABC):

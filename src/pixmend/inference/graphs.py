@@ -27,7 +27,7 @@ from pixmend.ops.colour import to_float
 log = logging.getLogger(__name__)
 
 _TRIAL_SIZES = (64, 96), (128, 64), (37, 51)
-TOLERANCE = 1e-3
+_TOLERANCE = 1e-3
 _INT8_PSNR = 45
 """How close to float32, in decibels, int8 must come."""
 
@@ -59,9 +59,15 @@ def _fetch(path: Path) -> bytes | None:
     return None
 
 
+def agrees(result: np.ndarray, expected: np.ndarray) -> bool:
+    """Whether another back end gave PyTorch's `expected` result, within rounding."""
+    limit = 1 if expected.dtype == np.uint8 else _TOLERANCE * max(1, np.abs(expected).max())
+    return result.shape == expected.shape and np.abs(np.subtract(result, expected, dtype=np.float32)).max() <= limit
+
+
 def _require_same(result: np.ndarray, expected: np.ndarray) -> None:
-    tolerance = 1 if expected.dtype == np.uint8 else TOLERANCE * max(1, np.abs(expected).max())
-    np.testing.assert_allclose(result, expected, rtol=0, atol=tolerance)
+    if not agrees(result, expected):
+        raise ValueError("the graph does not give PyTorch's result")
 
 
 def as_module(module: Any, method: str) -> Any:

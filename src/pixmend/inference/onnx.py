@@ -13,7 +13,7 @@ import numpy as np
 
 from pixmend.contracts import Network, Signature
 from pixmend.errors import PixmendError, first_line, import_extra
-from pixmend.inference.graphs import TOLERANCE, as_module
+from pixmend.inference.graphs import agrees, as_module
 
 
 @contextmanager
@@ -74,7 +74,5 @@ def write_onnx(network: Network, signature: Signature, path: Path, name: str) ->
     except Exception as error:  # the exporter and the runtime raise many types
         raise PixmendError(f"{name} cannot be written as ONNX. {_obstacle(error)}") from error
     for inputs, result in zip((first, second), results, strict=True):
-        expected = network.eager(signature.method)(*inputs.values())
-        limit = TOLERANCE * max(1, np.abs(expected).max())
-        if result.shape != expected.shape or not np.abs(result - expected).max() <= limit:
+        if not agrees(result, network.eager(signature.method)(*inputs.values())):
             raise PixmendError(f"The ONNX form of {name} does not give PyTorch's result, so it was not written.")

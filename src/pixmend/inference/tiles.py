@@ -5,10 +5,7 @@ import math
 
 from pixmend.contracts import Footprint, Region
 from pixmend.media.frame import Size
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+from pixmend.ops.resize import round_up
 
 
 def _spans(length: int, out_length: int, footprint: Footprint, wrap: bool) -> list[tuple[range, range]]:
@@ -22,7 +19,7 @@ def _spans(length: int, out_length: int, footprint: Footprint, wrap: bool) -> li
         if not wrap:  # at a true border the network's own padding must apply, as it does untiled
             start, stop = max(start, 0), min(stop, length)
         start -= start % footprint.multiple
-        side = _round_up(max(stop - start, footprint.minimum), footprint.multiple)
+        side = round_up(max(stop - start, footprint.minimum), footprint.multiple)
         spans.append((range(start, start + side), range(first, last)))
     return spans
 

@@ -7,6 +7,10 @@ import numpy as np
 Filter = Literal["nearest", "linear", "cubic", "area", "lanczos"]
 
 
+def round_up(length: int, multiple: int) -> int:
+    return -(-length // multiple) * multiple
+
+
 def resize(pixels: np.ndarray, size: tuple[int, int], method: Filter) -> np.ndarray:
     """OpenCV's fast filters, keeping a lone channel axis. Only `area` antialiases; `cubic` has a = -0.75."""
     import cv2

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pixmend.contracts import Network, Predictor, Region, Window
+from pixmend.contracts import Network, Predictor, Region, Window, require_finite
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.depth import DEPTH, UNIT
@@ -63,8 +63,7 @@ class Estimator(Predictor):
         picture = seen_colours(window.frame)
         small = to_float(fit(picture, self.height, self.architecture["resize"])).transpose(2, 0, 1)[None]
         depth = np.mean([self._view(small, *view) for view in self.views], axis=0).clip(_NEAREST)
-        if not np.isfinite(depth).all():
-            raise PixmendError(f"The model's result for {window.frame.name or 'this picture'} is not finite.")
+        require_finite(depth, window.frame.name or "this picture")
         if self.options.camera_height:
             depth *= self.options.camera_height / floor_distance(depth)
         return [follow_edges(depth, picture)[..., None]]

@@ -13,7 +13,7 @@ from pixmend.machine import torch_device
 from pixmend.modelfile.foreign import read_tensors
 from pixmend.ops.colour import to_float, to_rgb
 from pixmend.ops.flow import resize_flow
-from pixmend.ops.resize import resize
+from pixmend.ops.resize import resize, round_up
 
 ITERATIONS = 20
 _SMALLEST = 128
@@ -51,7 +51,7 @@ class Raft:
     def __call__(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         size = source.shape[0], source.shape[1]
         scale = 2 if max(size) < 2 * _ENLARGED_BELOW and size[0] < _ENLARGED_BELOW else 1
-        height, width = (max(-(-side * scale // 8) * 8, _SMALLEST) for side in size)
+        height, width = (max(round_up(side * scale, 8), _SMALLEST) for side in size)
         pictures = np.stack([resize(to_float(to_rgb(p)), (height, width), "linear") for p in (source, target)])
         first, second = (torch.from_numpy(pictures).permute(0, 3, 1, 2).to(self.device) * 2 - 1).split(1)
         with self._turn, torch.no_grad():

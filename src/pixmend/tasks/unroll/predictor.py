@@ -11,8 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pixmend.contracts import Footprint, Network, Predictor, Region, Window
-from pixmend.errors import PixmendError
+from pixmend.contracts import Footprint, Network, Predictor, Region, Window, require_finite
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame
 from pixmend.ops.colour import quantise, split_alpha, to_float, to_grey
@@ -42,8 +41,7 @@ class Restorer(Predictor):
         with self._turn, torch.no_grad():
             rgb = self._shared(module, window, region) if isinstance(module, JCD) else self._whole(window, region)
         result = region.trim(turn(rgb[0].transpose(1, 2, 0), self.scan, back=True))
-        if not np.isfinite(result.sum()):
-            raise PixmendError(f"The model's result for frame {window.frame.index} is not finite.")
+        require_finite(result, f"frame {window.frame.index}")
         colour, alpha = split_alpha(pixels)
         result = quantise(to_grey(result.clip(0, 1)) if colour.shape[2] == 1 else result, pixels.dtype)
         return [result if alpha is None else np.dstack([result, region.trim(region.take(alpha))])]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from pixmend.data.checks import hold_out, load_all
 from pixmend.errors import PixmendError
 from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import show_size
+from pixmend.ops.resize import round_up
 from pixmend.tasks.upscale.degrade import damage, shrink
 from pixmend.tasks.upscale.layouts import Source, find_sources
 
@@ -55,7 +56,10 @@ def _load_pair(source: Source, scale: int, smallest: int, why: str) -> Pair:
             scale,
         )
     small = cached_photo(source.small)
-    fits = cache(lambda factor: all(sharp.shape[axis] // factor == small.shape[axis] for axis in (0, 1)))
+
+    def fits(factor: int) -> bool:
+        return all(sharp.shape[axis] // factor == small.shape[axis] for axis in (0, 1))
+
     if not fits(scale):
         other = next(filter(fits, range(1, 17)), None)
         raise PixmendError(
@@ -68,7 +72,7 @@ def _load_pair(source: Source, scale: int, smallest: int, why: str) -> Pair:
 
 def scoring_pairs(root: Path, scale: int) -> list[Pair]:
     sources, problems = find_sources(root, scale, validation=True)
-    smallest = -(-(2 * scale + 11) // scale) * scale  # the border, and one SSIM window
+    smallest = round_up(2 * scale + 11, scale)  # the border, and one SSIM window
     return load_all(sources, partial(_load_pair, scale=scale, smallest=smallest, why="that scoring needs"), problems)
 
 

@@ -10,6 +10,7 @@ from pixmend.media.clip import Clip
 from pixmend.media.photo import PHOTO
 from pixmend.media.samples import sample_photos
 from pixmend.ops.colour import studio_luma, to_float, to_rgb
+from pixmend.ops.resize import round_up
 
 _SIDE = 192
 
@@ -33,7 +34,7 @@ STANDARD = Calibration("standard", _standard_inputs)
 
 def from_clip(clip: Clip, colors: int, footprint: Footprint) -> Calibration:
     """The squares of highest contrast in the first seconds of the user's own input."""
-    side = -(-max(_SIDE, footprint.minimum) // footprint.multiple) * footprint.multiple
+    side = round_up(max(_SIDE, footprint.minimum), footprint.multiple)
     squares: list[np.ndarray] = []
     for frame in itertools.islice(clip, 0, 100, 20):
         padded = np.pad(to_rgb(frame.pixels), [(0, -length % side) for length in frame.size] + [(0, 0)], "symmetric")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pixmend.contracts import Footprint, Network, Predictor, Region, Window
+from pixmend.contracts import Footprint, Network, Predictor, Region, Window, require_finite
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size
@@ -88,8 +88,7 @@ class Upscaler(Predictor):
             smooth = resize(to_rgb(colour), size, "cubic")
             result = smooth + (result - studio_luma(smooth)) * (255 / 219)
         result = region.trim(result)
-        if not np.isfinite(result.sum()):
-            raise PixmendError(f"The model's result for {window.frame.name or 'this picture'} is not finite.")
+        require_finite(result, window.frame.name or "this picture")
         if colour.shape[2] == 1:
             result = to_grey(result.clip(0, 1))
         if alpha is not None:

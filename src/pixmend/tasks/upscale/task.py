@@ -23,6 +23,7 @@ from pixmend.contracts import (
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.samples import sample_photos
+from pixmend.ops.resize import round_up
 from pixmend.tasks.upscale.predictor import Upscaler
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Upscale(Task):
 
     def signatures(self, architecture: Architecture) -> list[Signature]:
         multiple, minimum = architecture.get("multiple", 1), architecture.get("minimum", 1)
-        a, b, c, d = (-(-(minimum + side) // multiple) * multiple for side in (41, 70, 106, 139))
+        a, b, c, d = (round_up(minimum + side, multiple) for side in (41, 70, 106, 139))
         sizes = ((a, a), (c, c)) if architecture.get("square") else ((a, b), (d, c))
         return [Signature(lambda height, width: {"image": (1, architecture["colors"], height, width)}, sizes=sizes)]
 
