@@ -82,3 +82,16 @@ class Timer:
 
     def __exit__(self, *_: object) -> None:
         self.seconds = time.perf_counter() - self._started
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table in docs/benchmarks.md. The peer is set against `command`, or else against `python`."""
+
+    work: str
+    command: Cost | None = None
+    python: Cost | None = None
+    gigaflops: float = 0
+    """Of the network's convolutions and matrix products, where there is a network."""
+    peer: str = ""
+    peer_cost: Cost | None = None
