@@ -48,6 +48,13 @@ def list_files(folder: Path, suffixes: Collection[str], recursive: bool = False)
     return found
 
 
+def holds_no(folder: Path, wanted: str) -> PixmendError:
+    """The error for a folder without any of the `wanted` files, which says what is there instead."""
+    kinds = sorted({p.suffix.lower() or p.name for p in folder.iterdir() if p.is_file() and not is_litter(p)})
+    instead = f", only {' '.join(kinds[:5])} files" if kinds else ", only folders" * bool(subfolders(folder))
+    return PixmendError(f"{folder} holds no {wanted}{instead}.")
+
+
 def pair_files(
     left: Iterable[Path], right: Iterable[Path], key: Callable[[Path], str]
 ) -> tuple[list[tuple[Path, Path]], list[str]]:

@@ -51,6 +51,7 @@ def evaluate(
     model = default_model(task, settings) if model is None else model
     trivial = model if isinstance(model, str) and model in rules.baselines else None
     with join_team(device) as team:
+        settings = replace(settings, device=team.device_name)
         network = None if trivial else open_network(model, task, team.device_name)
         method = scoring.baseline_method(rules, trivial) if trivial else scoring.task_method(task, network, settings)
         if isinstance(data, str | os.PathLike):

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pixmend.contracts import Network, Options, Task
 from pixmend.errors import PixmendError, first_line, suggest
-from pixmend.files import require_file
 from pixmend.inference.network import LoadedNetwork
-from pixmend.modelfile.foreign import read_published
-from pixmend.modelfile.native import Model, read_model
+from pixmend.modelfile.native import Model
+from pixmend.modelfile.opening import read_any
 from pixmend.tasks import SUMMARIES, all_tasks, get_task
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def _locate(name: str, task: Task | None) -> Path:
             hint = "" if path.suffix or not choices else f" {suggest(name, choices)}"
             raise PixmendError(f"The model {name} is neither a file nor a built-in name.{hint}")
         return choices[name]
-    return path / "model.safetensors" if (path / "run.json").exists() else path
+    return path
 
 
 def open_model(source: StrPath, task: Task | None = None) -> Model:
@@ -62,12 +61,7 @@ def open_model(source: StrPath, task: Task | None = None) -> Model:
         yield from [task] if task else []
         yield from (other for other in all_tasks() if other is not task)
 
-    path = _locate(os.fspath(source), task)
-    model = None
-    if not path.is_dir():
-        require_file(path)
-        model = read_model(path)
-    model = model or read_published(path, candidates(), lambda name: task or get_task(name))
+    model = read_any(_locate(os.fspath(source), task), candidates(), lambda name: task or get_task(name))
     if task and model.task != task.name:
         raise PixmendError(f"{source} is a model for {model.task}, not for {task.name}.")
     return model

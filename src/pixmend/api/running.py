@@ -85,7 +85,7 @@ class Mender:
             shard: (rank, size), where several processes are to split the files of one folder.
             options: The task's own, as on its command line.
         """
-        settings = self.task.parse_options(self._options | options)
+        settings = self.task.parse_options({"device": self._device} | self._options | options)
         encoding = Encoding(codec, quality, lossless, fps, drop_tracks)
         network = self.network(settings)
 

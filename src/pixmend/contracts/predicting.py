@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from pixmend.errors import PixmendError
+from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame, Size
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ def option(default: Any, help: str, commands: Sequence[Literal["run", "eval"]] =
 @dataclass(frozen=True)
 class Options:
     """A task's own settings for a job. Each field is a flag of its command and a keyword in Python."""
+
+    device: str = field(default="auto", kw_only=True, metadata={"help": "", "commands": ()})
+    """The job's device, for a method that brings a network of its own."""
 
     def extras(self) -> list[str]:
         """The keys that results will have in `Frame.extras`, so that their files can be checked first."""
@@ -169,6 +173,10 @@ class Predictor(ABC):
     def canvas_size(self, size: Size) -> Size:
         """The size that `predict` fills, where `finish` goes on to resize it."""
         return self.output_size(size)
+
+    def scenes(self, frames: Iterable[Frame]) -> Iterable[Frame]:
+        """The frames, with `cut` set where a scene starts. It may read ahead."""
+        return mark_cuts(frames) if self.footprint.context else frames
 
     def prepare(self, frame: Frame) -> Frame:
         """Whole-frame work ahead of `predict`. Called once for each frame, in order."""

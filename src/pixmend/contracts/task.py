@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pixmend.contracts.predicting import Architecture, Network, Options, Predictor
 from pixmend.contracts.scoring import Protocol
 from pixmend.contracts.training import Start, Tensors, Training
@@ -40,10 +42,11 @@ class Demo:
 class Signature:
     """A method of a network, for export: the `shapes` of its named arguments for a picture of (height, width).
 
-    The axes that differ between the two `sizes` are left free.
+    The axes that differ between the two `sizes` are left free. An argument is checked on noise in 0..1, unless
+    an array stands in place of its shape.
     """
 
-    shapes: Callable[[int, int], Mapping[str, tuple[int, ...]]]
+    shapes: Callable[[int, int], Mapping[str, tuple[int, ...] | np.ndarray]]
     method: str = "forward"
     sizes: tuple[Size, Size] = (64, 128), (192, 256)
 

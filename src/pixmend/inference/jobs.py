@@ -10,7 +10,7 @@ from typing import Literal
 
 from pixmend.contracts import Predictor
 from pixmend.errors import PixmendError
-from pixmend.files import list_files, sweep_drafts
+from pixmend.files import holds_no, list_files, sweep_drafts
 from pixmend.inference.batch import Work, run_batch
 from pixmend.inference.outputs import Outputs, as_video, distinct
 from pixmend.inference.runner import run
@@ -159,7 +159,7 @@ class Job:
                 f"{folder} holds no frames itself. Name the folder of one clip, like {pictures[0].parent}."
             )
         if not sources:
-            raise PixmendError(f"{folder} holds no pictures or videos.")
+            raise holds_no(folder, "pictures or videos")
         video_form: Form = "video" if self.outputs.content is PHOTO else "frames"
         self._check_flags(to_video=bool(videos) and video_form == "video", from_video=True)
 

@@ -47,7 +47,7 @@ def write_onnx(network: Network, signature: Signature, path: Path, name: str) ->
 
     rng = np.random.default_rng(0)
     first, second = (
-        {key: rng.random(shape, np.float32) for key, shape in signature.shapes(*size).items()}
+        {key: rng.random(s, np.float32) if isinstance(s, tuple) else s for key, s in signature.shapes(*size).items()}
         for size in signature.sizes
     )
     free = tuple(

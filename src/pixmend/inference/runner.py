@@ -14,7 +14,6 @@ from pixmend.inference.tiles import plan_regions
 from pixmend.inference.windows import windows
 from pixmend.machine import cores
 from pixmend.media.clip import Clip
-from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame
 from pixmend.media.tags import rescaled
 
@@ -51,9 +50,9 @@ def run(predictor: Predictor, clip: Clip) -> Iterator[Frame]:
     """One result for each frame of `clip`, in order, holding only a window of frames at a time."""
     footprint = predictor.footprint
     with ExitStack() as stack:
-        frames: Iterable[Frame] = clip
+        frames: Iterable[Frame] = predictor.scenes(clip)
         if clip.count != 1:
-            frames = stack.enter_context(closing(ahead(mark_cuts(clip) if footprint.context else clip)))
+            frames = stack.enter_context(closing(ahead(frames)))
         pool = stack.enter_context(ThreadPoolExecutor(tile_threads()))
         for window in windows(map(predictor.prepare, frames), footprint.context, footprint.chunk):
             for index, pixels in zip(window.targets, _assemble(predictor, window, pool), strict=True):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pixmend.errors import PixmendError
-from pixmend.files import list_files
+from pixmend.files import holds_no, list_files
 from pixmend.media.frame import Content, Frame, Size, show_size
 from pixmend.media.photo import PHOTO
 from pixmend.media.video import is_video
@@ -97,5 +97,5 @@ def open_clip(path: Path) -> Clip:
         return FileClip([path])
     paths = list_files(path, PHOTO.suffixes)
     if not paths:
-        raise PixmendError(f"{path} holds no pictures.")
+        raise holds_no(path, "pictures")
     return FileClip(paths)

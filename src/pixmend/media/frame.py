@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -56,6 +57,13 @@ class Frame:
 def show_size(size: tuple[int, ...]) -> str:
     """Width first, as people write it."""
     return f"{size[1]}x{size[0]}"
+
+
+def parse_size(text: str, flag: str) -> Size:
+    """The size that people write as WIDTHxHEIGHT."""
+    if not (match := re.fullmatch(r"([1-9]\d*)\s*[xX×]\s*([1-9]\d*)", text.strip())):
+        raise PixmendError(f"{flag} should be WIDTHxHEIGHT, such as 640x480, not {text}.")
+    return int(match[2]), int(match[1])
 
 
 def check_input_size(path: Path, size: Size) -> None:

@@ -79,7 +79,10 @@ def _open(path: Path) -> Any:
     require_file(path)
     vips = _vips()
     with path.open("rb") as file:
-        if file.read(2) == b"BM":
+        magic = file.read(4)
+        if magic.startswith((b"v/1\x01", b"#?")):  # OpenEXR and Radiance
+            raise PixmendError(f"{path} holds linear light or depth. Give a photo, such as a JPEG or a PNG.")
+        if magic.startswith(b"BM"):
             from PIL.BmpImagePlugin import BmpImageFile
 
             bitmap = BmpImageFile(path)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pixmend.errors import PixmendError
-from pixmend.files import list_files, pair_files, subfolders
+from pixmend.files import holds_no, list_files, pair_files, subfolders
 from pixmend.media.photo import PHOTO
 
 _SHARP = re.compile(r"(.+[_-])?(hr|gt)|high|targets?", re.IGNORECASE)
@@ -59,7 +59,7 @@ def find_sources(
     def pictures(folder: Path) -> list[Path]:
         paths = list_files(folder, PHOTO.suffixes, recursive=True)
         if not paths:
-            raise PixmendError(f"{folder} holds no pictures.")
+            raise holds_no(folder, "pictures")
         return [path for path in paths if not any(fnmatchcase(path.name, pattern) for pattern in exclude)]
 
     root = next((folder for folder in subfolders(root) if folder.name == "DIV2K"), root)
