@@ -1,9 +1,1 @@
-"""The Python API: each function joins a task to an engine. The command line is a thin layer over it."""
-
-from pixmend.api.evaluating import evaluate
-from pixmend.api.exporting import export
-from pixmend.api.reporting import report
-from pixmend.api.running import Mender, load
-from pixmend.api.training import train
-
-__all__ = ["Mender", "evaluate", "export", "load", "report", "train"]
+"""The Python API, which `pixmend` exports. Each function joins a task to an engine."""

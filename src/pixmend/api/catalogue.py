@@ -1,32 +1,45 @@
 """What ships with pixmend."""
 
+from pathlib import Path
 from typing import Any
 
 from pixmend.api.models import built_in, open_model
 from pixmend.api.training import open_recipe, recipe_path
+from pixmend.tasks import SUMMARIES, get_task
 
 CARD_KEYS = ("summary", "scores", "fails", "data", "terms", "command")
 
 
-def recipe_summaries() -> dict[str, str]:
+def _bundled(kind: str, suffix: str, task: str | None) -> dict[str, Path]:
+    return built_in(kind, suffix) if task is None else get_task(task).bundled(kind, suffix)
+
+
+def recipe_summaries(task: str | None = None) -> dict[str, str]:
     """Each built-in recipe with the comment that opens its file."""
-    return {name: recipe_text(name).partition("\n")[0].lstrip("# ") for name in built_in("recipes", ".yaml")}
+    recipes = _bundled("recipes", ".yaml", task)
+    return {name: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for name, path in recipes.items()}
 
 
 def recipe_text(name: str, full: bool = False) -> str:
     """A recipe's YAML as it is written, or in `full` with every default."""
     if not full:
-        return recipe_path(name).read_text("utf-8")
+        return recipe_path(name).read_text("utf-8-sig")
     from pixmend.config.parsing import to_yaml
 
     return to_yaml(open_recipe(name, {})[1])
 
 
 def recipe_schema(name: str) -> dict[str, Any]:
-    """The JSON schema of all recipes for the same task as this one."""
-    return open_recipe(name, {})[1].model_json_schema()
+    """The JSON schema of a task's recipes, given the task's name or any one of them."""
+    task = get_task(name) if name in SUMMARIES else open_recipe(name, {})[0]
+    return task.recipe_type().model_json_schema()
 
 
-def model_cards() -> dict[str, dict[str, str]]:
-    cards = {name: open_model(path).card for name, path in built_in("weights", ".safetensors").items()}
-    return {name: {key: str(card[key]) for key in CARD_KEYS} for name, card in cards.items()}
+def model_cards(task: str | None = None) -> dict[str, dict[str, str]]:
+    """Each built-in model's card, in the order of `CARD_KEYS`. A `command` has one command on each line."""
+    cards = {name: open_model(path).card for name, path in _bundled("weights", ".safetensors", task).items()}
+    return {name: {key: _tidy(key, card[key]) for key in CARD_KEYS} for name, card in cards.items()}
+
+
+def _tidy(key: str, text: str) -> str:
+    return text.strip() if key == "command" else " ".join(text.split())

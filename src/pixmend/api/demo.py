@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pixmend.api import evaluate, load, train
+from pixmend.api.evaluating import evaluate
+from pixmend.api.running import load
+from pixmend.api.training import train
 from pixmend.evaluation.scoring import Scores
 from pixmend.tasks import get_task
 
 
 @dataclass(frozen=True)
 class DemoResult:
+    """The run's folder, its model's scores, and what that model made of the file `sample`."""
+
     run: Path
     scores: Scores
     sample: Path

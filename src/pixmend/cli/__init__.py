@@ -5,7 +5,7 @@ import sys
 from pixmend.cli.commands import app
 from pixmend.errors import PixmendError
 from pixmend.machine import keep_freed_memory
-from pixmend.training.console import show_messages
+from pixmend.messages import show_messages
 
 
 def main() -> None:

@@ -16,15 +16,14 @@ from typer import Argument, Option
 from typer.core import TyperCommand, TyperGroup
 
 import pixmend
+from pixmend.cli.parameters import MODEL_HELP, Device, Overwrite, advising, complete_model
 from pixmend.cli.tables import print_scores
 from pixmend.errors import PixmendError
 from pixmend.evaluation.team import join_team, leads
 from pixmend.files import refuse_existing
 from pixmend.tasks import SUMMARIES, get_task
 
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
-MODEL_HELP = "A built-in name, a model file, a run folder, a published checkpoint or hf://owner/repo/file."
+_OneInput = advising("Got unexpected extra", "Name one file or folder, and quote a name that has spaces.")
 
 
 def _command(name: str, function: Callable[..., None], options: Sequence[type], kind: str) -> Any:
@@ -50,7 +49,7 @@ def _command(name: str, function: Callable[..., None], options: Sequence[type], 
     vars(function)["__signature__"] = inspect.Signature([*shared, *own])
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in (*shared, *own)}
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(name, help=function.__doc__ or SUMMARIES[name])(function)
+    app.command(name, cls=_OneInput, help=function.__doc__ or SUMMARIES[name])(function)
     return typer.main.get_command(app)
 
 
@@ -89,7 +88,7 @@ def _run_command(name: str) -> Any:
     def run(
         source: Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a folder.")],
         output: Annotated[str, Option("--output", "-o", metavar="PATH", help="The file or folder to write.")],
-        model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
+        model: Annotated[str | None, Option(metavar="MODEL", help=MODEL_HELP, autocompletion=complete_model)] = None,
         device: Device = "auto",
         overwrite: Overwrite = False,
         skip_existing: Annotated[
@@ -111,13 +110,22 @@ def _run_command(name: str) -> Any:
 
 
 def _eval_command(name: str) -> Any:
+    protocols = [protocol.name for protocol in get_task(name).protocols()]
+
     def score(
-        data: Annotated[list[Path], Option(help="A folder to score on; may be repeated.")],
-        model: Annotated[list[str] | None, Option(help=f"{MODEL_HELP} May be repeated.")] = None,
-        protocol: Annotated[str | None, Option(help="The scoring rules, if not the task's first.")] = None,
+        data: Annotated[list[Path], Option(metavar="DIR", help="A folder to score on; may be repeated.")],
+        model: Annotated[
+            list[str] | None,
+            Option(metavar="MODEL", help=f"{MODEL_HELP} May be repeated.", autocompletion=complete_model),
+        ] = None,
+        protocol: Annotated[
+            str, Option(metavar="NAME", help=f"The scoring rules: {', '.join(protocols)}.")
+        ] = protocols[0],
         as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
-        save: Annotated[Path | None, Option(help="A folder for each input, result and truth.")] = None,
-        report: Annotated[Path | None, Option(help="An HTML page to write, with the worst items first.")] = None,
+        save: Annotated[Path | None, Option(metavar="DIR", help="A folder for each input, result and truth.")] = None,
+        report: Annotated[
+            Path | None, Option(metavar="FILE", help="An HTML page to write, with the worst items first.")
+        ] = None,
         device: Device = "auto",
         overwrite: Overwrite = False,
         **options: Any,
