@@ -18,7 +18,7 @@ from pixmend.media.depth import DEPTH
 from pixmend.media.frame import Frame
 from pixmend.tasks.depth import TASK
 from pixmend.tasks.depth.networks.roomnet import RoomNet
-from pixmend.tasks.depth.refine import follow_edges
+from pixmend.tasks.depth.predictors.refine import follow_edges
 from pixmend.tasks.depth.rooms import Rooms
 from support import cli, photo
 

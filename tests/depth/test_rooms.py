@@ -10,7 +10,7 @@ from pixmend.media.depth import DEPTH
 from pixmend.ops.sphere import directions, look_up, pixel_positions, rotation
 from pixmend.tasks.depth.augment import augment, deform
 from pixmend.tasks.depth.config import Augment
-from pixmend.tasks.depth.refine import floor_distance
+from pixmend.tasks.depth.predictors.refine import floor_distance
 from pixmend.tasks.depth.rooms import Rooms, casting, render
 from pixmend.tasks.depth.rooms.decor import Decor
 from pixmend.tasks.depth.rooms.fittings import Style, build_wall

@@ -9,12 +9,12 @@ import pixmend
 from pixmend.errors import PixmendError
 from pixmend.media.exr import read_exr
 from pixmend.media.radiance import RADIANCE
-from pixmend.ops.colour import srgb_to_linear
+from pixmend.ops.colour import photograph, srgb_to_linear
 from pixmend.ops.sphere import directions
 from pixmend.tasks.hdr import TASK
-from pixmend.tasks.hdr.cameras import at_test_exposure, photograph
-from pixmend.tasks.hdr.preview import contact_sheet
-from pixmend.tasks.hdr.procedural import panorama
+from pixmend.tasks.hdr.predictors.preview import contact_sheet
+from pixmend.tasks.hdr.scenes.cameras import at_test_exposure
+from pixmend.tasks.hdr.scenes.procedural import panorama
 from support import cli
 
 SUNNY, ROOM = (photograph(at_test_exposure(panorama(seed, 128))) for seed in (0, 1))

@@ -12,13 +12,13 @@ from pixmend.errors import PixmendError
 from pixmend.media.frame import Frame
 from pixmend.media.radiance import RADIANCE
 from pixmend.metrics import radiance
-from pixmend.ops.colour import srgb_to_linear
-from pixmend.ops.light import row_areas
-from pixmend.tasks.hdr.cameras import at_test_exposure, photograph
+from pixmend.ops.colour import photograph, srgb_to_linear
+from pixmend.ops.sphere import row_areas
 from pixmend.tasks.hdr.config import Camera
-from pixmend.tasks.hdr.highlights import highlight_sample
+from pixmend.tasks.hdr.inputs.samples import highlight_sample
 from pixmend.tasks.hdr.losses import gain_losses
-from pixmend.tasks.hdr.procedural import panorama, write_panoramas
+from pixmend.tasks.hdr.scenes.cameras import at_test_exposure
+from pixmend.tasks.hdr.scenes.procedural import panorama, write_panoramas
 
 PLAIN = Camera(curve_chance=0, jpeg_chance=0).model_dump()
 SRITMO = {"model": {"name": "sritmo", "width": 8, "hidden": 16, "blocks": 1}, "data.patch": 8}

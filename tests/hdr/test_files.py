@@ -36,15 +36,13 @@ def test_sample_files_read_as_their_sources_say(shared, name, size, means, toler
     assert np.isfinite(light).all() and light.min() >= 0 and light.mean() > 0.05
 
 
-@pytest.mark.parametrize(
-    ("part", "left", "means"), [(0, 1176, [0.22373, 0.16382, 0.25739, 0.72889]), (1, 1210, [7.31875])]
-)
-def test_each_part_lies_in_the_display_window(shared, part, left, means):
-    shown, data = (read_exr(shared / "data/formats/exr/multipart.exr", part, data_window=raw) for raw in (False, True))
+def test_the_first_part_lies_in_the_display_window(shared):
+    path = shared / "data/formats/exr/multipart.exr"
+    shown, data = read_exr(path), OpenEXR.File(str(path)).channels()["RGBA"].pixels
 
     assert shown.shape[:2] == (1556, 2048)
-    np.testing.assert_allclose(data.mean((0, 1), dtype=float), means, atol=1e-5)
-    np.testing.assert_array_equal(shown[224 : 224 + 862, left:], data[:, : 2048 - left])
+    np.testing.assert_allclose(data.mean((0, 1), dtype=float), [0.22373, 0.16382, 0.25739, 0.72889], atol=1e-5)
+    np.testing.assert_array_equal(shown[224 : 224 + 862, 1176:], data[:, : 2048 - 1176])
 
 
 def test_a_real_radiance_file_keeps_its_sun(shared):
@@ -98,12 +96,12 @@ def test_a_render_layer_is_found_among_other_passes(tmp_path):
     np.testing.assert_array_equal(read_exr(tmp_path / "a.exr")[0, 0], [0, 1, 2])
 
 
-def test_a_lone_channel_keeps_its_name_and_values(tmp_path):
+def test_a_lone_channel_keeps_its_values(tmp_path):
     depth = np.array([[1.0001, np.inf, np.nan]], np.float32)
 
-    write_exr(tmp_path / "a.exr", depth, lone="Z")
+    write_exr(tmp_path / "a.exr", depth)
 
-    np.testing.assert_array_equal(OpenEXR.File(str(tmp_path / "a.exr")).channels()["Z"].pixels, depth)
+    np.testing.assert_array_equal(OpenEXR.File(str(tmp_path / "a.exr")).channels()["Y"].pixels, depth)
     np.testing.assert_array_equal(read_exr(tmp_path / "a.exr")[..., 0], depth)
 
 

@@ -8,7 +8,7 @@ from pixmend.errors import PixmendError
 from pixmend.metrics import radiance
 from pixmend.ops.light import irradiance
 from pixmend.ops.sphere import directions
-from pixmend.tasks.hdr.procedural import write_panoramas
+from pixmend.tasks.hdr.scenes.procedural import write_panoramas
 from support import cli
 
 PUBLISHED_ROWS = {

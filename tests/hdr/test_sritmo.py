@@ -9,11 +9,13 @@ from pixmend.inference.network import LoadedNetwork
 from pixmend.inference.runner import run
 from pixmend.media.clip import ArrayClip
 from pixmend.media.exr import read_exr
-from pixmend.tasks.hdr import TASK, queries
-from pixmend.tasks.hdr.cameras import linearise, published_calibration, published_tone
+from pixmend.ops.colour import linearise
+from pixmend.tasks.hdr import TASK
+from pixmend.tasks.hdr.inputs import queries
 from pixmend.tasks.hdr.losses import log_losses
 from pixmend.tasks.hdr.networks import build
 from pixmend.tasks.hdr.options import HdrOptions
+from pixmend.tasks.hdr.scenes.cameras import published_calibration, published_tone
 from support import cli, photo, reference_weights
 
 SMALL = {"name": "sritmo", "width": 8, "hidden": 16, "blocks": 1}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pixmend.ops.sphere import latitudes, longitudes
+from pixmend.ops.sphere import direction, latitudes, longitudes
 
 _POINT = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 _HEADER = """\
@@ -27,8 +27,7 @@ def write_cloud(path: Path, depth: np.ndarray, colours: np.ndarray) -> None:
 
     `colours` are (H, W, 3) uint8 sRGB.
     """
-    longitude = longitudes(depth.shape[1])
-    level = np.stack([np.cos(longitude), -np.sin(longitude), 0 * longitude], axis=-1)
+    level = direction(0, longitudes(depth.shape[1]))
     points = np.empty(depth.shape[1], _POINT)
     with path.open("wb") as file:
         file.write(_HEADER.format(count=np.count_nonzero(depth > 0)).encode())

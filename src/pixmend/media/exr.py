@@ -70,8 +70,8 @@ def read_chromaticities(path: Path) -> tuple[float, ...]:
     return tuple(_parts(path, header_only=True)[0].header.get("chromaticities", REC709))
 
 
-def read_exr(path: Path, part: int = 0, *, data_window: bool = False) -> np.ndarray:
-    """The display window of one part as float32 (H, W, C), zero where it has no data; or its `data_window`.
+def read_exr(path: Path) -> np.ndarray:
+    """The display window of the first part as float32 (H, W, C), zero where it has no data.
 
     The channels are RGB or a lone one such as Y or Z, then alpha if there is any. Non-finite values are kept.
     """
@@ -82,7 +82,7 @@ def read_exr(path: Path, part: int = 0, *, data_window: bool = False) -> np.ndar
     parts = _parts(path, header_only=False)
     if len(parts) != len(headers):  # the library drops a part that it cannot decode
         raise PixmendError(f"{path} is truncated or damaged.")
-    header, channels = parts[part].header, parts[part].channels
+    header, channels = parts[0].header, parts[0].channels
     names = _picture_channels(channels.keys())
     if not names:
         raise PixmendError(f"{path} has no RGB, Y or Z picture among its channels: {', '.join(channels)}.")
@@ -99,11 +99,11 @@ def read_exr(path: Path, part: int = 0, *, data_window: bool = False) -> np.ndar
         red, blue = (pixels[..., 1] + 1) * luminance, (pixels[..., 2] + 1) * luminance
         green = (luminance - weights[0] * red - weights[2] * blue) / weights[1]
         pixels[..., :3] = np.stack([red, green, blue], axis=-1)
-    return pixels if data_window else _in_display_window(pixels, header)
+    return _in_display_window(pixels, header)
 
 
-def write_exr(path: Path, pixels: np.ndarray, *, half: bool = False, lone: str = "Y") -> None:
-    """Write (H, W) or (H, W, 1) as the channel named `lone`, or (H, W, 3) as Rec.709 RGB.
+def write_exr(path: Path, pixels: np.ndarray, *, half: bool = False) -> None:
+    """Write (H, W) or (H, W, 1) as the channel Y, or (H, W, 3) as Rec.709 RGB.
 
     Samples are float32, or with `half` 16-bit floats, which end at 65,504. Compression is lossless.
     """
@@ -111,7 +111,7 @@ def write_exr(path: Path, pixels: np.ndarray, *, half: bool = False, lone: str =
     header = {"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}
     stored = np.ascontiguousarray(pixels, np.float16 if half else np.float32)
     if pixels.shape[2] == 1:
-        picture = exr.File(header, {lone: stored[..., 0]})
+        picture = exr.File(header, {"Y": stored[..., 0]})
     else:
         picture = exr.File(header | {"chromaticities": REC709}, {"RGB": stored})
     try:

@@ -10,8 +10,9 @@ from pixmend.errors import PixmendError
 from pixmend.files import require_file
 from pixmend.media.exr import MAGIC, read_chromaticities, read_exr, write_exr
 from pixmend.media.frame import Content, Frame, check_input_size
-from pixmend.ops.colour import linear_to_srgb, quantise, split_alpha
-from pixmend.ops.light import REC709, strips, to_rec709
+from pixmend.ops.colour import brightest, photograph, split_alpha
+from pixmend.ops.light import REC709, to_rec709
+from pixmend.ops.strips import strips
 
 _HEADER = re.compile(rb"#\?(.*?)\n\n([-+][XY]) (\d{1,10}) ([-+][XY]) (\d{1,10})\n", re.DOTALL)
 _HALF_PEAKS = 0.5, 65_504
@@ -45,7 +46,7 @@ def _write_rgbe(path: Path, pixels: np.ndarray) -> None:
     stored = np.empty(pixels.shape, np.float32)
     for rows in strips(pixels.shape):
         # The encoder rounds down, which would darken the picture, so half a step is added first.
-        peak = np.maximum(np.maximum(pixels[rows, :, 0], pixels[rows, :, 1]), pixels[rows, :, 2])[..., None]
+        peak = brightest(pixels[rows])[..., None]
         step = np.ldexp((peak > 0).astype(np.float32), np.frexp(peak * np.float32(512 / 511))[1] - 8)
         stored[rows] = cv2.cvtColor(pixels[rows] + step / 2, cv2.COLOR_RGB2BGR)
     done, encoded = cv2.imencode(".hdr", stored)
@@ -69,11 +70,6 @@ def scene_light(frame: Frame) -> np.ndarray:
         except (np.linalg.LinAlgError, FloatingPointError) as error:
             raise PixmendError(f"{frame.name} names colour primaries that span no colour space.") from error
     return np.maximum(colour, 0)
-
-
-def exposed(light: np.ndarray, stops: float = 0) -> np.ndarray:
-    """Linear light as a camera with no shoulder would save it: uint8 sRGB, clipped at white."""
-    return quantise(linear_to_srgb(light * np.float32(2**stops)))
 
 
 class Radiance(Content):
@@ -100,11 +96,11 @@ class Radiance(Content):
             write_exr(path, frame.pixels, half=bool(_HALF_PEAKS[0] <= frame.pixels.max() <= _HALF_PEAKS[1]))
 
     def preview(self, pixels: np.ndarray) -> np.ndarray:
-        return exposed(scene_light(Frame(pixels)))
+        return photograph(scene_light(Frame(pixels)))
 
     def previews(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         light = scene_light(Frame(pixels))
-        return {f"{stops} EV": exposed(light, stops) for stops in (0, -3, -6)}
+        return {f"{stops} EV": photograph(light, stops) for stops in (0, -3, -6)}
 
 
 RADIANCE = Radiance()

@@ -7,6 +7,7 @@ from typing import Any
 from pixmend.media.frame import Size
 
 _XMP = "xmp-data"
+_NUMBER = rb"-?\d+(\.\d*)?"
 
 
 def _field(name: bytes) -> bytes:
@@ -21,7 +22,7 @@ def _value(tags: dict[str, Any], name: bytes) -> bytes | None:
 
 def _rewrite(tags: dict[str, Any], name: bytes, change: Callable[[float], float]) -> dict[str, Any]:
     def replace(match: re.Match[bytes]) -> bytes:
-        if not re.fullmatch(rb"-?\d+(\.\d*)?", match[2]):
+        if not re.fullmatch(_NUMBER, match[2]):
             return match[0]
         return match[1] + b"%d" % round(change(float(match[2])))
 
@@ -39,8 +40,14 @@ def rescaled(tags: dict[str, Any], old: Size, new: Size) -> dict[str, Any]:
     return _rewrite(tags, rb"GPano:\w*(?:Width|Left)Pixels", lambda count: count * new[1] / old[1])
 
 
+def degrees_covered(tags: dict[str, Any]) -> float:
+    """How far around a photo sphere reaches: 360, unless its tags say that it is cropped."""
+    full, kept = (_value(tags, rb"GPano:%bWidthPixels" % part) or b"" for part in (b"FullPano", b"CroppedAreaImage"))
+    known = re.fullmatch(_NUMBER, full) and re.fullmatch(_NUMBER, kept) and float(full) > 0
+    return min(360 * float(kept) / float(full), 360) if known else 360
+
+
 def wraps_around(tags: dict[str, Any]) -> bool:
     """Whether the tags say that the left edge continues the right one."""
     projected = _value(tags, rb"GPano:ProjectionType") in (b"equirectangular", b"cylindrical")
-    full, kept = (_value(tags, rb"GPano:%bWidthPixels" % part) for part in (b"FullPano", b"CroppedAreaImage"))
-    return projected and full == kept
+    return projected and degrees_covered(tags) == 360

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from pixmend.metrics.fidelity import psnr
-from pixmend.ops.light import irradiance, row_areas
+from pixmend.ops.light import irradiance
 from pixmend.ops.resize import resize
+from pixmend.ops.sphere import row_areas
 
 NITS = 100
 DIFFUSE, GLOSSY = 1, 50

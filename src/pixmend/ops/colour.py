@@ -1,5 +1,7 @@
 """Sample depth, channel layout and colour conversions on (..., H, W, C) arrays."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -53,6 +55,15 @@ def to_grey(rgb: np.ndarray) -> np.ndarray:
     return (rgb @ LUMA.astype(rgb.dtype))[..., None]
 
 
+def brightest(rgb: np.ndarray) -> np.ndarray:
+    """The largest of three channels, many times faster than `max(axis=-1)`."""
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
+def dimmest(rgb: np.ndarray) -> np.ndarray:
+    return np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
 def studio_luma(rgb: np.ndarray) -> np.ndarray:
     """The Y of super-resolution benchmarks: float RGB in 0..1 gives one channel in 16/255..235/255."""
     return (16 + 219 * to_grey(rgb)) / 255
@@ -65,3 +76,23 @@ def srgb_to_linear(values: np.ndarray) -> np.ndarray:
 def linear_to_srgb(light: np.ndarray) -> np.ndarray:
     curve = 1.055 * np.maximum(light, 0.0031308) ** (1 / 2.4) - 0.055
     return np.where(light <= 0.0031308, light * 12.92, curve)
+
+
+@cache
+def _linear_table(dtype: np.dtype) -> np.ndarray:
+    peak = np.iinfo(dtype).max
+    return srgb_to_linear(np.arange(peak + 1) / peak).astype(np.float32)
+
+
+def linearise(photo: np.ndarray) -> np.ndarray:
+    """float32 inverse sRGB of a display picture of any depth."""
+    import cv2
+
+    if photo.dtype.kind == "f":
+        return srgb_to_linear(photo.clip(0, 1))
+    return cv2.LUT(photo, _linear_table(photo.dtype))
+
+
+def photograph(light: np.ndarray, stops: float = 0) -> np.ndarray:
+    """Linear light as a camera with no shoulder would save it: uint8 sRGB, clipped at white."""
+    return quantise(linear_to_srgb(light * np.float32(2**stops) if stops else light))

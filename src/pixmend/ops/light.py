@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pixmend.ops.sphere import directions, latitudes
+from pixmend.ops.sphere import directions, row_areas
 
 REC709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
 """The x and y of red, green, blue and white."""
@@ -24,18 +24,6 @@ def to_rec709(chromaticities: Sequence[float]) -> np.ndarray:
     """The matrix from RGB with these primaries to Rec.709. White stays white, by Bradford adaptation."""
     theirs, ours = (_BRADFORD @ to_xyz(primaries) for primaries in (chromaticities, REC709))
     return np.linalg.solve(ours, theirs * (ours.sum(axis=1) / theirs.sum(axis=1))[:, None])
-
-
-def row_areas(height: int) -> np.ndarray:
-    """(H, 1, 1) float32: the solid angle of each row's pixels, as a share of the mean pixel's."""
-    areas = np.cos(latitudes(height))
-    return (areas / areas.mean()).astype(np.float32)[:, None, None]
-
-
-def strips(shape: Sequence[int]) -> list[slice]:
-    """Runs of rows that fit the processor's cache, for work on a large picture without a copy of it."""
-    step = max(1, (1 << 16) // shape[1])
-    return [slice(top, top + step) for top in range(0, shape[0], step)]
 
 
 def lobes(size: tuple[int, int], normals: np.ndarray, exponent: float) -> np.ndarray:

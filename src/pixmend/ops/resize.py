@@ -11,6 +11,13 @@ def round_up(length: int, multiple: int) -> int:
     return -(-length // multiple) * multiple
 
 
+def size_within(size: tuple[int, int], pixels: int, multiple: int = 1) -> tuple[int, int]:
+    """`size`, reduced if need be to about that many `pixels`, with each side a `multiple`."""
+    scale = min(1, (pixels / (size[0] * size[1])) ** 0.5)
+    height, width = (max(round(side * scale / multiple), 1) * multiple for side in size)
+    return height, width
+
+
 def resize(pixels: np.ndarray, size: tuple[int, int], method: Filter) -> np.ndarray:
     """OpenCV's fast filters, keeping a lone channel axis. Only `area` antialiases; `cubic` has a = -0.75."""
     import cv2

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from pixmend.ops.resize import Filter, resize
 
 if TYPE_CHECKING:
     from pixmend.ops.warp import Method
@@ -21,11 +25,21 @@ def longitudes(width: int) -> np.ndarray:
     return 2 * np.pi * ((np.arange(width) + 0.5) / width - 0.5)
 
 
-def directions(size: tuple[int, int]) -> np.ndarray:
-    """(H, W, 3) float32 unit vectors in right-handed axes: x ahead, y to the left, z up."""
-    latitude, longitude = latitudes(size[0])[:, None], longitudes(size[1])
+def row_areas(height: int) -> np.ndarray:
+    """(H, 1, 1) float32: the solid angle of each row's pixels, as a share of the mean pixel's."""
+    areas = np.cos(latitudes(height))
+    return (areas / areas.mean()).astype(np.float32)[:, None, None]
+
+
+def direction(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
+    """(..., 3) unit vectors in right-handed axes: x ahead, y to the left, z up. The angles broadcast."""
     axes = np.cos(latitude) * np.cos(longitude), -np.cos(latitude) * np.sin(longitude), np.sin(latitude)
-    return np.stack(np.broadcast_arrays(*axes), axis=-1, dtype=np.float32)
+    return np.stack(np.broadcast_arrays(*axes), axis=-1)
+
+
+def directions(size: tuple[int, int]) -> np.ndarray:
+    """(H, W, 3) float32: the `direction` of each pixel."""
+    return direction(latitudes(size[0])[:, None], longitudes(size[1])).astype(np.float32)
 
 
 @lru_cache(maxsize=4)
@@ -58,11 +72,19 @@ def wrap_columns(panorama: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate([panorama[:, -count:], panorama, panorama[:, :count]], axis=1)
 
 
+def resize_around(panorama: np.ndarray, size: tuple[int, int], method: Filter) -> np.ndarray:
+    """`resize` with a `linear` or `cubic` filter that reads across the seam. The result is a view."""
+    # Margins that are whole pixels before and after keep the sampling grid where it was.
+    width = panorama.shape[1]
+    common = math.gcd(width, size[1])
+    units = math.ceil(2 * common / width)
+    before, after = units * width // common, units * size[1] // common
+    padded = np.pad(panorama, [(0, 0), (before, before)] + [(0, 0)] * (panorama.ndim - 2), mode="wrap")
+    return resize(padded, (size[0], size[1] + 2 * after), method)[:, after : after + size[1]]
+
+
 def rotation(yaw: float, pitch: float, roll: float) -> np.ndarray:
     """The (3, 3) matrix that turns vectors about z, then y, then x, each anticlockwise in radians."""
-    (cz, cy, cx), (sz, sy, sx) = np.cos([yaw, pitch, roll]), np.sin([yaw, pitch, roll])
-    about_z, about_y = (
-        np.array([[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]]),
-        np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]]),
-    )
-    return np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]]) @ about_y @ about_z
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_euler("zyx", [yaw, pitch, roll]).as_matrix()

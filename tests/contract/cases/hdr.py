@@ -1,5 +1,5 @@
 from contract import Case
-from pixmend.tasks.hdr.procedural import write_panoramas
+from pixmend.tasks.hdr.scenes.procedural import write_panoramas
 from support import photo
 
 

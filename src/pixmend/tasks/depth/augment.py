@@ -9,6 +9,7 @@ import numpy as np
 
 from pixmend.media.depth import blend_depth
 from pixmend.ops.colour import LUMA, quantise
+from pixmend.ops.resize import resize
 from pixmend.ops.sphere import look_up, pixel_positions, rays, rotation
 
 if TYPE_CHECKING:
@@ -45,28 +46,28 @@ def _cover_poles(picture: np.ndarray, rng: Rng) -> None:
     flat = rng.random() < 0.35
     for cap in (picture, picture[::-1])[rng.random() < 0.4 :]:
         rows = max(round(height * rng.uniform(0.04, 0.17)), 1)
-        rim = cv2.resize(cap[None, rows].copy(), (int(rng.integers(6, 40)), 1), interpolation=cv2.INTER_AREA)
-        rim, share = cv2.resize(rim, (width, 1)), np.linspace(0, 1, rows)[:, None, None]
+        rim = resize(cap[None, rows].copy(), (1, int(rng.integers(6, 40))), "area")
+        rim, share = resize(rim, (1, width), "linear"), np.linspace(0, 1, rows)[:, None, None]
         cap[:rows] = rng.choice([0, int(rng.integers(256))]) if flat else rim * share + rim.mean(axis=1) * (1 - share)
 
 
 def _other_camera(picture: np.ndarray, rng: Rng) -> np.ndarray:
-    size = picture.shape[1::-1]
+    size = picture.shape[:2]
     tones = (np.linspace(0, 1, 256)[:, None] * np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.035, 3))).clip(0, 1)
     tones **= np.exp(rng.normal(0, 0.2))
     tones += rng.uniform(-0.2, 0.7) * tones * (1 - tones) * (2 * tones - 1)
     picture = _saturate(cv2.LUT(picture, quantise(tones)[None]), rng.uniform(0.5, 1.4) * (rng.random() > 0.03))
     if rng.random() < 0.4:  # tone mapping evens out the light and strengthens detail
-        coarse = cv2.resize(cv2.blur(cv2.resize(picture, (32, 16), interpolation=cv2.INTER_AREA), (3, 3)), size)
+        coarse = resize(cv2.blur(resize(picture, (16, 32), "area"), (3, 3)), size, "linear")
         gain = rng.uniform(0, 0.6)
         picture = cv2.addWeighted(picture, 1 + gain, coarse, -gain * 1.3, 0.3 * gain * 140)
     sharpen = rng.uniform(-0.5, 0.9)
     picture = cv2.addWeighted(picture, 1 + sharpen, cv2.GaussianBlur(picture, (3, 3), 0), -sharpen, 0)
     # Stains, uneven light and sensor noise, as noise at three scales.
-    grime = np.zeros(size[::-1], np.float32)
+    grime = np.zeros(size, np.float32)
     for shrink, most in ((24, 0.07), (5, 0.03), (1, 0.025)):
-        noise = rng.random((size[1] // shrink + 1, size[0] // shrink + 1), np.float32) - 0.5
-        grime += cv2.resize(noise, size) * (3.5 * most * rng.random() ** 2)
+        noise = rng.random((size[0] // shrink + 1, size[1] // shrink + 1), np.float32) - 0.5
+        grime += resize(noise, size, "linear") * (3.5 * most * rng.random() ** 2)
     picture = cv2.multiply(picture, cv2.merge([1 + grime] * 3), dtype=cv2.CV_8U)
     if rng.random() < 0.35:
         _cover_poles(picture, rng)

@@ -1,11 +1,11 @@
 """The keys of `depth` recipes."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat
 
-from pixmend.config.recipe import Recipe, Section, Share
+from pixmend.config.recipe import Losses, Recipe, Section, Share
 
 Height = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
@@ -66,10 +66,4 @@ class DataConfig(Section):
 class DepthRecipe(Recipe):
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
-    losses: dict[Literal["rmsle", "berhu", "log", "slope"], NonNegativeFloat] = Field(default={"rmsle": 1})
-
-    @model_validator(mode="after")
-    def _some_loss(self) -> Self:
-        if not any(self.losses.values()):
-            raise ValueError("losses: give at least one a weight above 0.")
-        return self
+    losses: Losses[Literal["rmsle", "berhu", "log", "slope"]] = Field(default={"rmsle": 1})

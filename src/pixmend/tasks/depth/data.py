@@ -22,7 +22,7 @@ from pixmend.ops.resize import Filter, resize
 from pixmend.tasks.depth.augment import augment
 from pixmend.tasks.depth.layouts import Source, find_sources, own_list
 from pixmend.tasks.depth.options import DEFAULT_MAX_DEPTH
-from pixmend.tasks.depth.predictor import fit, require_panorama, seen_colours
+from pixmend.tasks.depth.predictors.inputs import fit, require_panorama, seen_colours
 
 if TYPE_CHECKING:
     from pixmend.tasks.depth.config import DepthRecipe

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from pixmend.ops.sphere import latitudes, pixel_positions
+from pixmend.ops.sphere import pixel_positions
 
-MIN_DEPTH = 0.1
+_MIN_DEPTH = 0.1
 ERRORS = ("abs_rel", "mae", "sq_rel", "rmse", "rmsle", "log10")
 THRESHOLDS = {"delta1": 1.25, "delta2": 1.25**2, "delta3": 1.25**3}
 FINE_THRESHOLD = {"delta_1.1": 1.1}
@@ -21,7 +21,7 @@ def _lower_median(values: np.ndarray) -> float:
 def prepare(result: np.ndarray, truth: np.ndarray, max_depth: float, align: bool) -> tuple[np.ndarray, ...]:
     """Both maps clamped, the result then scaled to the truth's median if `align`, and where the truth is valid."""
     valid = (truth > 0) & (truth <= max_depth)
-    result, truth = (values.astype(np.float64).clip(MIN_DEPTH, max_depth) for values in (result, truth))
+    result, truth = (values.astype(np.float64).clip(_MIN_DEPTH, max_depth) for values in (result, truth))
     if align and valid.any():
         result *= _lower_median(truth[valid]) / _lower_median(result[valid])
     return result, truth, valid
@@ -38,11 +38,6 @@ def errors(result: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = N
 def accuracies(result: np.ndarray, truth: np.ndarray, thresholds: dict[str, float]) -> dict[str, float]:
     ratio = np.maximum(result / truth, truth / result)
     return {name: float(np.mean(ratio < threshold)) for name, threshold in thresholds.items()}
-
-
-def row_weights(size: tuple[int, ...]) -> np.ndarray:
-    """(H, W): each pixel's share of the sphere, up to a factor."""
-    return np.broadcast_to(np.cos(latitudes(size[0]))[:, None], size)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The options of `pixmend depth` and `pixmend eval depth`."""
+"""The options of a `depth` job."""
 
 import math
 from dataclasses import dataclass

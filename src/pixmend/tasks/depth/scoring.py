@@ -8,16 +8,17 @@ import numpy as np
 
 from pixmend.contracts import Architecture, Example, Item, Predictor, Protocol
 from pixmend.media.frame import Frame
+from pixmend.ops.sphere import row_areas
 from pixmend.tasks.depth import metrics
 from pixmend.tasks.depth.data import load_pairs
 from pixmend.tasks.depth.layouts import find_sources
 from pixmend.tasks.depth.options import DEFAULT_MAX_DEPTH, DepthOptions
-from pixmend.tasks.depth.predictor import BlindGuess
+from pixmend.tasks.depth.predictors import BlindGuess
 
 log = logging.getLogger(__name__)
 
 
-class DepthProtocol(Protocol):
+class Rules(Protocol):
     """`align` scales each result to its truth's median; `spherical` weighs pixels by their area, as Pano3D does."""
 
     def __init__(self, name: str, align: bool = False, spherical: bool = False) -> None:
@@ -47,11 +48,18 @@ class DepthProtocol(Protocol):
             log.warning("Left out %s, which has no depth within %g m.", example.name, max_depth)
             return
         shown = [depth.astype(np.float32)[..., None] for depth in (result, np.where(valid, truth, 0))]
-        scores = metrics.errors(
-            result[valid], truth[valid], metrics.row_weights(size)[valid] if self.spherical else None
-        )
+        areas = np.broadcast_to(row_areas(size[0])[..., 0], size)[valid] if self.spherical else None
+        scores = metrics.errors(result[valid], truth[valid], areas)
         if self.spherical:
             result, truth, valid = map(metrics.at_vertices, (result, truth, valid))
         if valid.any():
             scores |= metrics.accuracies(result[valid], truth[valid], self.thresholds)
         yield Item(example.name, scores, (example.clip.first.pixels, shown[0], shown[1]))
+
+
+PROTOCOLS = (
+    Rules("plain"),
+    Rules("median", align=True),
+    Rules("weighted", spherical=True),
+    Rules("weighted-median", align=True, spherical=True),
+)

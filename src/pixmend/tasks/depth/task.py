@@ -9,7 +9,7 @@ from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, 
 from pixmend.media.clip import Clip
 from pixmend.media.depth import DEPTH
 from pixmend.tasks.depth.options import DepthOptions
-from pixmend.tasks.depth.predictor import Estimator
+from pixmend.tasks.depth.predictors import Estimator
 
 if TYPE_CHECKING:
     from torch import nn
@@ -31,14 +31,9 @@ class Depth(Task):
         return Estimator(network, options, clip)
 
     def protocols(self) -> list[Protocol]:
-        from pixmend.tasks.depth.scoring import DepthProtocol
+        from pixmend.tasks.depth.scoring import PROTOCOLS
 
-        return [
-            DepthProtocol("plain"),
-            DepthProtocol("median", align=True),
-            DepthProtocol("weighted", spherical=True),
-            DepthProtocol("weighted-median", align=True, spherical=True),
-        ]
+        return list(PROTOCOLS)
 
     def build(self, architecture: Architecture, weights: Tensors) -> nn.Module:
         from pixmend.tasks.depth.networks import build
@@ -46,7 +41,7 @@ class Depth(Task):
         return build(architecture)
 
     def recognise(self, tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-        if "decoder.skip_con1.1.weight" not in tensors:
+        if "decoder.skip_con1.1.weight" not in tensors:  # asked of every checkpoint, and timm is slow to import
             return None
         from pixmend.tasks.depth.networks.published import from_published
 
@@ -56,9 +51,9 @@ class Depth(Task):
         return {"name": "custom", "height": 256, "resize": "area"}
 
     def signatures(self, architecture: Architecture) -> list[Signature]:
-        """At the working size alone: RoomNet has learnt its cues at that size, and S2Net's tables depend on it."""
-        size = architecture["height"], 2 * architecture["height"]
-        return [Signature(lambda height, width: {"image": (1, 3, height, width)}, sizes=(size, size))]
+        from pixmend.tasks.depth.networks import signatures
+
+        return signatures(architecture)
 
     def recipe_type(self) -> type[DepthRecipe]:
         from pixmend.tasks.depth.config import DepthRecipe
@@ -71,10 +66,6 @@ class Depth(Task):
         return DepthTraining(recipe, start)
 
     def demo(self, folder: Path) -> Demo:
-        from pixmend.tasks.depth.rooms import write_rooms
+        from pixmend.tasks.depth.demo import write_demo
 
-        write_rooms(folder / "train", 200, seed=0, height=64)
-        write_rooms(folder / "val", 8, seed=1, height=128)
-        sample = folder / "val" / "1-000000_rgb.jpg"
-        overrides = {"steps": 250, "validate_every": 125, "checkpoint_every": 125}
-        return Demo("depth/tiny", folder / "train", folder / "val", sample, "cloud.ply", overrides, {"preview": True})
+        return write_demo(folder)

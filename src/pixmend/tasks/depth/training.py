@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pixmend.contracts import Batch, Dataset, Phase, Start, Training
 from pixmend.errors import PixmendError
-from pixmend.losses.pixel import unit_range
+from pixmend.losses.pixel import require_same_shape, unit_range
 from pixmend.tasks.depth.config import DepthRecipe
 from pixmend.tasks.depth.data import open_panoramas
 from pixmend.tasks.depth.losses import LOSSES
@@ -35,8 +35,7 @@ class DepthTraining(Training):
             result, truth = self.network.on_sphere(pictures), self.network.targets(truth)
         else:
             result = self.network(pictures)
-        if result.shape != truth.shape:
-            raise PixmendError(f"The network gives {tuple(result.shape)}, but targets are {tuple(truth.shape)}.")
+        require_same_shape(result, truth)
         return {name: w * LOSSES[name](result.float(), truth) for name, w in self.recipe.losses.items() if w}
 
     def dataset(self, data: Path, *, validation: bool) -> Dataset:

@@ -1,10 +1,10 @@
 """The keys of `hdr` recipes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
-from pixmend.config.recipe import Decay, Recipe, Section, Share
+from pixmend.config.recipe import Decay, Losses, Recipe, Section, Share
 
 Quality = Annotated[int, Field(ge=1, le=100)]
 Scale = Annotated[float, Field(ge=1, le=32)]
@@ -67,12 +67,6 @@ class DataConfig(Section):
 class HdrRecipe(Recipe):
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
-    losses: dict[Literal[GainLoss, LogLoss], NonNegativeFloat] = Field(default={"pu21": 1, "diffuse": 1})
+    losses: Losses[Literal[GainLoss, LogLoss]] = Field(default={"pu21": 1, "diffuse": 1})
     protocol: Literal["clip", "curve", "x4", "given", "ldr"] = "clip"
     """How to validate."""
-
-    @model_validator(mode="after")
-    def _some_loss(self) -> Self:
-        if not any(self.losses.values()):
-            raise ValueError("losses: give at least one a weight above 0.")
-        return self

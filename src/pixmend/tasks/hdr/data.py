@@ -1,88 +1,28 @@
-"""Scenes, checked and decoded once, and what the data sets of both networks share."""
+"""The data sets: whole panoramas for the gain network, and squares for SR-iTMO or the user's own module."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from pixmend.contracts import Dataset, Draw, Example, Sample
-from pixmend.data.cache import Cached, cached
-from pixmend.data.checks import hold_out, load_all
-from pixmend.errors import PixmendError
-from pixmend.media.frame import Size, show_size
-from pixmend.media.photo import PHOTO
-from pixmend.media.radiance import RADIANCE, scene_light
-from pixmend.ops.colour import quantise, to_float
-from pixmend.ops.jpeg import jpeg
+from pixmend.data.checks import hold_out
+from pixmend.media.frame import Size
+from pixmend.ops.colour import linearise, to_float
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.cameras import published_calibration, published_tone
-from pixmend.tasks.hdr.layouts import Source, find_sources
+from pixmend.tasks.hdr.augment import bent, join, random_bend, random_tint
+from pixmend.tasks.hdr.inputs.samples import highlight_sample, query_sample
+from pixmend.tasks.hdr.layouts import Source
+from pixmend.tasks.hdr.scenes.cameras import midtone_ratio, random_exposure, random_jpeg, random_photo
+from pixmend.tasks.hdr.scenes.loading import Scene
+from pixmend.tasks.hdr.scenes.procedural import put_outdoors, put_under_lamps
 
 if TYPE_CHECKING:
     from pixmend.tasks.hdr.config import DataConfig
-
-SMALLEST_SIDE = 8
-
-
-def read_light(source: Source) -> np.ndarray:
-    light = scene_light(RADIANCE.read(source.light))
-    if min(light.shape[:2]) < SMALLEST_SIDE:
-        raise PixmendError(f"{source.light} is {show_size(light.shape)}, under {SMALLEST_SIDE} pixels a side.")
-    if not light.any():
-        raise PixmendError(f"{source.light} is all black.")
-    return light
-
-
-def read_photo(source: Source, size: Size) -> np.ndarray:
-    """The source's own photo as uint8 RGB, which must have its panorama's `size`."""
-    if source.photo is None:
-        raise PixmendError(f"{source.light} has no photo. Pairs belong in folders named ldr and calib_hdr.")
-    photo = PHOTO.preview(PHOTO.read(source.photo).pixels)
-    if photo.shape[:2] != size:
-        raise PixmendError(f"{source.photo} is {show_size(photo.shape)}, but {source.light} is {show_size(size)}.")
-    return photo
-
-
-@dataclass(frozen=True)
-class Scene:
-    """float32 radiance, with a uint8 photo unless each sample is to make its own."""
-
-    source: Source
-    light: Cached
-    photo: Cached | None
-
-
-def _load_scene(source: Source, size: Size | None, published: bool) -> Scene:
-    def fitted(pixels: np.ndarray) -> np.ndarray:
-        return pixels if size is None else resize(pixels, size, "area")
-
-    light = cached([source.light], f"light/{size}", lambda: fitted(read_light(source)))
-    if source.photo:
-
-        def given() -> np.ndarray:
-            return fitted(read_photo(source, read_light(source).shape[:2]))
-
-        return Scene(source, light, cached([source.light, source.photo], f"photo/{size}", given))
-    if not published:
-        return Scene(source, light, None)
-    photo = cached([source.light], f"tone/{size}", lambda: jpeg(quantise(published_tone(light.array)), 95))
-    calibrated = cached(
-        [source.light], f"calibrated/{size}", lambda: published_calibration(light.array, to_float(photo.array))
-    )
-    return Scene(source, calibrated, photo)
-
-
-def load_scenes(root: Path, validation: bool, config: DataConfig, size: Size | None = None) -> list[Scene]:
-    """The scenes under `root`, at `size` or else their own."""
-    sources, problems = find_sources(root, validation)
-    return load_all(sources, partial(_load_scene, size=size, published=config.camera.tone == "published"), problems)
 
 
 class Scenes(Dataset):
@@ -91,9 +31,6 @@ class Scenes(Dataset):
     def __init__(self, scenes: Sequence[Scene], config: DataConfig, example: Callable[[Source], Example]) -> None:
         self.config, self.example = config, example
         self._hold(scenes)
-
-    @abstractmethod
-    def sample(self, draw: Draw) -> Sample: ...
 
     def examples(self) -> list[Example]:
         return [self.example(scene.source) for scene in self.scenes]
@@ -110,3 +47,62 @@ class Scenes(Dataset):
         self.scenes = scenes
         self.files = [path for scene in scenes for path in (scene.source.light, scene.source.photo) if path]
         return self
+
+
+class Highlights(Scenes):
+    """Samples are those of `highlight_sample`."""
+
+    def sample(self, draw: Draw) -> Sample:
+        scene, rng, camera = self.scenes[draw.pick(len(self.scenes))], draw.rng, self.config.camera
+        size = scene.light.array.shape[:2]
+        bend = random_bend(size, rng.random() < self.config.flat_chance, rng)
+        light = bent(scene.light.array, bend)
+        if scene.photo:
+            photo = bent(scene.photo.array, bend)
+            light *= midtone_ratio(linearise(photo[::4, ::4]), light[::4, ::4], to_float(photo[::4, ::4]))
+        else:
+            if (lighting := rng.random()) < self.config.sky_chance:
+                put_outdoors(light, rng, sunny=rng.random() < 0.7)
+            elif lighting < self.config.sky_chance + self.config.lamp_chance:
+                put_under_lamps(light, rng)
+            elif rng.random() < self.config.mix_chance:
+                join(light, self.scenes[int(rng.integers(len(self.scenes)))].light.array, rng)
+            tint = random_tint(rng)
+            light = cv2.transform(light, tint * random_exposure(light[::4, ::4] @ tint.T, camera, rng))
+            photo = random_photo(light, camera, rng)
+        scale = self.random_scale(rng)
+        small = photo if scale == 1 else resize(photo, (max(round(size[0] / scale), 1), round(size[1] / scale)), "area")
+        small = small if scene.photo else random_jpeg(small, camera, rng)
+        return highlight_sample(resize(small, size, "cubic"), light, self.config.points, rng)
+
+
+class Crops(Scenes):
+    """Samples are those of `query_sample`, cut anywhere, the seam included. A small panorama lowers the scale."""
+
+    def sample(self, draw: Draw) -> Sample:
+        patch, count = self.config.patch, min(self.config.points, self.config.patch**2)
+        return query_sample(*self.crop(draw, round(patch * self.random_scale(draw.rng))), count, draw.rng)
+
+    def crop(self, draw: Draw, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, Size]:
+        """The input, the sharp photo and light, their top row, and the panorama's size."""
+        scene, rng, camera = self.scenes[draw.pick(len(self.scenes))], draw.rng, self.config.camera
+        height, width = scene.light.shape[:2]
+        side = min(side, height, width)
+        top = int(rng.integers(height - side + 1))
+        cols = (rng.integers(width) + rng.choice([-1, 1]) * np.arange(side)) % width
+        light = scene.light.array[top : top + side].take(cols, axis=1)
+        if scene.photo:
+            photo = scene.photo.array[top : top + side].take(cols, axis=1)
+        else:
+            light *= random_exposure(scene.light.array, camera, rng)
+            photo = random_photo(light, camera, rng)
+        small = resize(photo, (self.config.patch, self.config.patch), "area")
+        return small if scene.photo else random_jpeg(small, camera, rng), photo, light, top, (height, width)
+
+
+class Squares(Crops):
+    """Samples are a uint8 `input` and its float32 radiance as `target`, both (3, P, P)."""
+
+    def sample(self, draw: Draw) -> Sample:
+        photo, _, light, *_ = self.crop(draw, self.config.patch)
+        return {"input": photo.transpose(2, 0, 1), "target": light.transpose(2, 0, 1)}

@@ -1,17 +1,18 @@
 """The losses of `hdr`, by the names that recipes use. Each is a mean of per-sample values."""
 
 import math
-from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pixmend.contracts import Batch
 from pixmend.metrics.radiance import DIFFUSE, GLOSSY, NITS, pu21
-from pixmend.ops.light import lobes, row_areas
-from pixmend.ops.sphere import directions
-from pixmend.tasks.hdr.networks.gain import areas, smooth
+from pixmend.ops.constants import constant
+from pixmend.ops.light import lobes
+from pixmend.ops.sphere import directions, row_areas
+from pixmend.tasks.hdr.networks.gain import smooth
 
 _BALL_LIGHTS, _BALL_NORMALS = (32, 64), (12, 24)
 _GOOD_ENOUGH = 4
@@ -34,12 +35,11 @@ def log_losses(log_light: Tensor, truth: Tensor) -> dict[str, Tensor]:
     }
 
 
-@cache
-def _renderer(exponent: float, device: torch.device) -> Tensor:
+def _renderer(exponent: float) -> np.ndarray:
     """(lights, normals), weighted so that the norm of a render counts each normal by its area."""
     weights = lobes(_BALL_LIGHTS, directions(_BALL_NORMALS).reshape(-1, 3), exponent)
     weights *= row_areas(_BALL_NORMALS[0]).repeat(_BALL_NORMALS[1]) ** 0.5
-    return torch.tensor(weights, dtype=torch.float32, device=device).flatten(0, 1)
+    return weights.reshape(-1, weights.shape[2]).astype(np.float32)
 
 
 def _splat(values: Tensor, places: Tensor) -> Tensor:
@@ -67,11 +67,13 @@ def gain_losses(result: Tensor, sources: Tensor, sun: Tensor, batch: Batch) -> d
     # The logarithm, since scores are means of decibels: an easy scene counts as much as a hard one.
     losses = {"pu21": torch.log10(1 + squared / _GOOD_ENOUGH).mean()}
 
-    light, excess, area = batch["light"], batch["excess"], areas(sun)
+    light, excess = batch["light"], batch["excess"]
+    area = constant(row_areas, sun.shape[2], device=sun.device)[..., 0]
     truth, missed = (F.adaptive_avg_pool2d(maps, _BALL_LIGHTS).flatten(2) for maps in (light, sun / area - excess))
     error = missed + _splat((result - target) * weight * truth.shape[2], batch["places"])
     for name, exponent in (("diffuse", DIFFUSE), ("glossy", GLOSSY)):
-        ours, theirs = ((each @ _renderer(exponent, sun.device)).norm(dim=(1, 2)) for each in (error, truth))
+        renderer = constant(_renderer, exponent, device=sun.device)
+        ours, theirs = ((each @ renderer).norm(dim=(1, 2)) for each in (error, truth))
         relative = ours / (theirs + 1e-6)
         # Logarithmic above 1, or one overblown sun would drown the rest of its batch.
         losses[name] = (relative.clamp(max=1) + relative.clamp(min=1).log()).mean()

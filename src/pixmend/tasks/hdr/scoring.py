@@ -15,12 +15,12 @@ from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import Frame, show_size
 from pixmend.metrics import radiance
 from pixmend.metrics.fidelity import psnr
-from pixmend.ops.colour import quantise, to_float
+from pixmend.ops.colour import linearise, photograph, quantise, to_float
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.cameras import at_test_exposure, linearise, midtone_ratio, photograph
-from pixmend.tasks.hdr.data import read_light, read_photo
 from pixmend.tasks.hdr.layouts import Source, find_sources
 from pixmend.tasks.hdr.predictors import Trivial
+from pixmend.tasks.hdr.scenes.cameras import at_test_exposure, midtone_ratio
+from pixmend.tasks.hdr.scenes.loading import read_light, read_photo
 
 
 def _clipped(truth: np.ndarray, scale: int) -> np.ndarray:

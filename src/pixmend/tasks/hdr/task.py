@@ -46,7 +46,7 @@ class Hdr(Task):
         return build(architecture)
 
     def recognise(self, tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-        from pixmend.tasks.hdr.networks.sritmo import from_published
+        from pixmend.tasks.hdr.networks.published import from_published
 
         return from_published(tensors)
 
@@ -66,13 +66,6 @@ class Hdr(Task):
         return HdrTraining(recipe, start)
 
     def demo(self, folder: Path) -> Demo:
-        from pixmend.media.frame import Frame
-        from pixmend.media.photo import PHOTO
-        from pixmend.tasks.hdr.cameras import at_test_exposure, photograph
-        from pixmend.tasks.hdr.procedural import panorama, write_panoramas
+        from pixmend.tasks.hdr.demo import write_demo
 
-        train, val = write_panoramas(folder / "train", range(4, 28)), write_panoramas(folder / "val", range(4))
-        sample = folder / "sunny.png"
-        PHOTO.write(Frame(photograph(at_test_exposure(panorama(0, 512)))), sample)
-        overrides = {"steps": 400, "validate_every": 200, "checkpoint_every": 200, "log_every": 50}
-        return Demo("hdr/tiny", train, val, sample, "sunny.exr", overrides, {"preview": True})
+        return write_demo(folder)

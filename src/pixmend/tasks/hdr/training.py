@@ -9,26 +9,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pixmend.contracts import Architecture, Batch, Dataset, Phase, Sample, Start, Training
+from pixmend.contracts import Batch, Dataset, Phase, Sample, Start, Training
 from pixmend.errors import PixmendError, raise_all
-from pixmend.losses.pixel import unit_range
+from pixmend.losses.pixel import require_same_shape, unit_range
 from pixmend.media.frame import show_size
-from pixmend.ops.colour import quantise
+from pixmend.ops.colour import photograph, quantise
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.cameras import photograph
-from pixmend.tasks.hdr.config import GainLoss, HdrRecipe, LogLoss, ModelConfig
-from pixmend.tasks.hdr.crops import Crops, Squares, query_sample
-from pixmend.tasks.hdr.data import load_scenes
-from pixmend.tasks.hdr.highlights import Highlights, highlight_sample
+from pixmend.ops.ring import wrap
+from pixmend.tasks.hdr.config import GainLoss, HdrRecipe, LogLoss
+from pixmend.tasks.hdr.data import Crops, Highlights, Squares
+from pixmend.tasks.hdr.inputs.samples import highlight_sample, query_sample
 from pixmend.tasks.hdr.losses import gain_losses, log_losses
-from pixmend.tasks.hdr.networks import GainNet, SRiTMO, build
-from pixmend.tasks.hdr.networks.gain import CONTEXT, wrap
+from pixmend.tasks.hdr.networks import GainNet, SRiTMO, fresh
+from pixmend.tasks.hdr.networks.gain import CONTEXT
+from pixmend.tasks.hdr.scenes.loading import load_scenes
 from pixmend.tasks.hdr.scoring import PROTOCOLS
-
-
-def _architecture(model: ModelConfig) -> Architecture:
-    own = {"height", "dropout"} if model.name == "gain" else {"blocks"}
-    return model.model_dump(include={"name", "width", "hidden", *own})
 
 
 def _from_pairs(batch: Batch, make: Callable[[np.ndarray, np.ndarray, np.random.Generator], Sample]) -> Batch:
@@ -50,10 +45,7 @@ class HdrTraining(Training):
             self.network = start.network
             self.architecture = {key: value for key, value in start.architecture.items() if key != "published"}
         else:
-            self.architecture = _architecture(recipe.model)
-            self.network = build(self.architecture)
-            if isinstance(self.network, SRiTMO) and recipe.model.start == "bilinear":
-                self.network.start_as_interpolation()
+            self.network, self.architecture = fresh(recipe.model)
         name = self.architecture["name"]
         offered = [
             loss for loss in get_args(GainLoss if name == "gain" else LogLoss) if loss != "ldr" or name == "sritmo"
@@ -87,8 +79,7 @@ class HdrTraining(Training):
             losses = self._sritmo_losses(self.network, batch)
         else:
             result, truth = self.network(unit_range(batch["input"])).float(), batch["target"].float()
-            if result.shape != truth.shape:
-                raise PixmendError(f"The network gives {tuple(result.shape)}, but targets are {tuple(truth.shape)}.")
+            require_same_shape(result, truth)
             losses = log_losses(result, truth)
         return {name: weight * losses[name] for name, weight in self.weights.items()}
 
@@ -103,7 +94,8 @@ class HdrTraining(Training):
         batch = batch if "overview" in batch else _from_pairs(batch, from_pair)
         maps = network(batch["overview"])
         width = maps.shape[3]
-        grid = (2 * batch["places"][:, None] - 1) * maps.new_tensor([width / (width + 2), 1])
+        x, y = (2 * batch["places"][:, None] - 1).unbind(-1)
+        grid = torch.stack([x * (width / (width + 2)), y], dim=-1)
         context = F.grid_sample(wrap(maps[:, :CONTEXT]), grid, padding_mode="border", align_corners=False)
         result = batch["shown"] * torch.exp(batch["gate"] * network.gain(batch["around"][:, :, None], context)[:, :, 0])
         with torch.autocast(maps.device.type, enabled=False):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
-from pixmend.contracts import Architecture
+from pixmend.contracts import Architecture, Signature
 from pixmend.errors import PixmendError
 from pixmend.tasks.depth.networks.roomnet import RoomNet
 from pixmend.tasks.depth.networks.s2net import S2Net
@@ -34,3 +34,11 @@ def fresh(config: ModelConfig) -> tuple[nn.Module, Architecture]:
     architecture = config.model_dump(exclude={"pretrained"} if spherical else {"pretrained", "decoder", "nside"})
     architecture["height"] = config.height or (512 if spherical else 160)
     return build(architecture, config.pretrained), architecture
+
+
+def signatures(architecture: Architecture) -> list[Signature]:
+    """S2Net has its working size alone: HEALPix tables are made for one size, and ONNX cannot compute them."""
+    first = architecture["height"]
+    second = first + 32 if architecture["name"] == "roomnet" else first
+    sizes = (first, 2 * first), (second, 2 * second)
+    return [Signature(lambda *size: {"image": (1, 3, *size)}, sizes=sizes)]

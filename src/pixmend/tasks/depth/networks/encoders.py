@@ -5,22 +5,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from pixmend.contracts import Tensors
 from pixmend.errors import PixmendError, first_line, suggest
 from pixmend.files import require_file
 from pixmend.modelfile.foreign import read_tensors
+from pixmend.ops.constants import constant
 from pixmend.tasks.depth.networks.swin import SIZES, Swin, swin_names
 
 
-class Normalise(nn.Module):
-    """From 0..1 to ImageNet's standard scores, which S2Net gives to every encoder."""
+def _imagenet_statistics() -> np.ndarray:
+    return np.array([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD], np.float32)[..., None, None]
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        mean, deviation = pictures.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        return (pictures - mean) / deviation
+
+def normalise(pictures: Tensor) -> Tensor:
+    """From 0..1 to ImageNet's standard scores, which S2Net gives to every encoder."""
+    mean, deviation = constant(_imagenet_statistics, device=pictures.device)
+    return (pictures - mean) / deviation
 
 
 def _pretrained_weights(name: str, pretrained: bool | str) -> Tensors:

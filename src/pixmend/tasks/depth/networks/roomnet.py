@@ -4,39 +4,25 @@ Every layer wraps at the seam, so turning the input by a multiple of 32 columns 
 """
 
 import math
-from typing import Any
 
+import numpy as np
 import torch
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.tasks.depth.networks.encoders import Normalise, timm_model
+from pixmend.ops.constants import constant
+from pixmend.ops.ring import WrapConv, wrap
+from pixmend.tasks.depth.networks.encoders import normalise, timm_model
 
 _HEAD_WIDTH = 32
 _TURNS = (0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 2, 2, 3, 4, 6)
 """How often each pair of a head's channels turns in one lap of the panorama."""
 
 
-def _wrapped(x: Tensor, columns: int) -> Tensor:
-    if x.shape[-1] <= 2 * columns:
-        return torch.cat([x[..., -columns:], x, x[..., :columns]], dim=-1)
-    # The gradient of a split is one copy, where that of each slice is a whole map of zeros.
-    left, middle, right = x.split([columns, x.shape[-1] - 2 * columns, columns], dim=-1)
-    return torch.cat([right, left, middle, right, left], dim=-1)
-
-
 def _centres(count: int, span: float, like: Tensor) -> Tensor:
     """The middles of `count` equal parts of an angle, from half of it downwards."""
     return (0.5 - (torch.arange(count, device=like.device) + 0.5) / count) * span
-
-
-class WrapConv(nn.Conv2d):
-    def __init__(self, inputs: int, outputs: int, kernel: int = 3, **settings: Any) -> None:
-        super().__init__(inputs, outputs, kernel, padding=(kernel // 2, 0), **settings)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(_wrapped(input, self.kernel_size[1] // 2))
 
 
 class Latitude(nn.Module):
@@ -68,7 +54,7 @@ class Around(nn.Module):
         batch, width, rows, cols = x.shape
         tokens = self.latitude(x + self.near(x)).permute(0, 2, 3, 1).flatten(1, 2)
         qkv = self.qkv(tokens).view(batch, rows * cols, 3, -1, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
-        angles = _centres(cols, 2 * math.pi, x).repeat(rows)[:, None] * torch.tensor(_TURNS, device=x.device)
+        angles = _centres(cols, 2 * math.pi, x).repeat(rows)[:, None] * constant(np.array, _TURNS, device=x.device)
         angles = torch.cat([-angles, angles], dim=1)
         cos, sin = angles.cos().to(qkv.dtype), angles.sin().to(qkv.dtype)
         pairs, values = qkv.contiguous().split([2, 1])
@@ -90,7 +76,7 @@ class Up(nn.Module):
         )
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        doubled = F.pad(F.interpolate(_wrapped(self.narrow(coarse), 1), scale_factor=2, mode="bilinear"), (-2, -2))
+        doubled = F.pad(F.interpolate(wrap(self.narrow(coarse)), scale_factor=2, mode="bilinear"), (-2, -2))
         x = self.skip(fine) + doubled
         return x + self.refine(x) if self.refine else x
 
@@ -107,7 +93,6 @@ class RoomNet(nn.Module):
             block.conv_dw = WrapConv(plain.in_channels, plain.out_channels, plain.kernel_size[0], groups=plain.groups)
             block.conv_dw.load_state_dict(plain.state_dict())
         channels = [stage["num_chs"] for stage in trunk.feature_info]
-        self.normalise = Normalise()
         self.encoder = nn.ModuleList([trunk.stem, *trunk.stages])
         self.latitudes = nn.ModuleList(Latitude(count) for count in (channels[0], *channels[:3]))
 
@@ -129,7 +114,7 @@ class RoomNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
 
     def forward(self, pictures: Tensor) -> Tensor:
-        pictures = self.normalise(pictures).contiguous(memory_format=torch.channels_last)
+        pictures = normalise(pictures).contiguous(memory_format=torch.channels_last)
         maps = [self.encoder[0](pictures)]
         for stage, latitude in zip(list(self.encoder)[1:], self.latitudes, strict=True):
             maps.append(stage(latitude(maps[-1])))

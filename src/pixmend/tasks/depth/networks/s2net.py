@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.ops import healpix
-from pixmend.tasks.depth.networks.encoders import Normalise, pyramid_encoder
+from pixmend.ops.constants import constant
+from pixmend.tasks.depth.networks.encoders import normalise, pyramid_encoder
 
 _HEAD_WIDTH = 64
 _KEY_RUNS = (16, 4, 1)
@@ -150,8 +151,7 @@ class Decoder(nn.Module):
         )
 
     def _sample(self, maps: Tensor, nside: int) -> Tensor:
-        tables = healpix.bilinear_taps(nside, _size(maps), self.quirks)
-        indices, weights = (torch.as_tensor(table, device=maps.device) for table in tables)
+        indices, weights = constant(healpix.bilinear_taps, nside, _size(maps), self.quirks, device=maps.device)
         corners = maps.flatten(2).transpose(1, 2).contiguous().index_select(1, indices.flatten()).unflatten(1, (4, -1))
         return (corners * weights[..., None]).sum(1)
 
@@ -181,19 +181,19 @@ class S2Net(nn.Module):
     ) -> None:
         super().__init__()
         self.nside, self.quirks = 4 * nside, quirks
-        self.normalise, self.encoder = Normalise(), pyramid_encoder(encoder, pretrained, drop_path)
+        self.encoder = pyramid_encoder(encoder, pretrained, drop_path)
         self.decoder = Decoder(self.encoder.channels, width, nside, decoder == "fusion", quirks)
 
     def on_sphere(self, pictures: Tensor) -> Tensor:
         """(B, pixels) metres."""
-        return self.decoder(self.encoder(self.normalise(pictures)))
+        return self.decoder(self.encoder(normalise(pictures)))
 
     def targets(self, depth: Tensor) -> Tensor:
         """True (B, 1, H, W) depth at the pixels of `on_sphere`."""
-        taps = healpix.nearest_taps(self.nside, _size(depth), self.quirks)
-        return depth.flatten(1).index_select(1, torch.as_tensor(taps, device=depth.device))
+        taps = constant(healpix.nearest_taps, self.nside, _size(depth), self.quirks, device=depth.device)
+        return depth.flatten(1).index_select(1, taps)
 
     def forward(self, pictures: Tensor) -> Tensor:
         size = _size(pictures)
-        owners = torch.as_tensor(healpix.containing_pixels(self.nside, size).ravel(), device=pictures.device)
+        owners = constant(healpix.containing_pixels, self.nside, size, device=pictures.device).flatten()
         return self.on_sphere(pictures).index_select(1, owners).view(-1, 1, *size)

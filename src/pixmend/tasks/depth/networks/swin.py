@@ -1,8 +1,5 @@
 """Swin as S2Net has it. timm's shifts before it pads, and torchvision's drops the shift on small maps."""
 
-import re
-from functools import lru_cache
-
 import numpy as np
 import torch
 from timm.layers import DropPath, Mlp
@@ -10,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.contracts import Tensors
+from pixmend.modelfile.renaming import renamed
+from pixmend.ops.constants import constant
 
-WINDOW = 7
+_WINDOW = 7
 SIZES = {
     f"swin_{size}_patch4_window7_224": (width, (2, 2, middle, 2))
     for size, width, middle in (("tiny", 96, 6), ("small", 96, 18), ("base", 128, 18), ("large", 192, 18))
@@ -20,7 +19,6 @@ SIZES = {
 _HEAD_WIDTH = 32
 
 
-@lru_cache(maxsize=32)
 def _windows(height: int, width: int, shift: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Padding, shifting and cutting into windows, as one table and its inverse.
 
@@ -29,12 +27,12 @@ def _windows(height: int, width: int, shift: int) -> tuple[np.ndarray, np.ndarra
         And (windows, 1, 49, 49) scores that part the places which the shift brought together.
     """
     tokens = np.arange(height * width).reshape(height, width)
-    tokens = np.pad(tokens, [(0, -height % WINDOW), (0, -width % WINDOW)], constant_values=height * width)
+    tokens = np.pad(tokens, [(0, -height % _WINDOW), (0, -width % _WINDOW)], constant_values=height * width)
     rows, cols = np.indices(tokens.shape)
 
     def cut(grid: np.ndarray) -> np.ndarray:
         grid = np.roll(grid, (-shift, -shift), (0, 1))
-        return grid.reshape(len(grid) // WINDOW, WINDOW, -1, WINDOW).swapaxes(1, 2).reshape(-1, WINDOW**2)
+        return grid.reshape(len(grid) // _WINDOW, _WINDOW, -1, _WINDOW).swapaxes(1, 2).reshape(-1, _WINDOW**2)
 
     order, side = cut(tokens).ravel(), cut(np.add(rows < shift, 2 * (cols < shift)))
     apart = np.where(side[:, None, :, None] == side[:, None, None, :], 0, -100).astype(np.float32)
@@ -49,16 +47,16 @@ class _Attention(nn.Module):
         self.shift, self.heads = shift, width // _HEAD_WIDTH
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
         # Flat, so that it is spared weight decay like any other bias.
-        self.relative_position_bias_table = nn.Parameter(0.02 * torch.randn((2 * WINDOW - 1) ** 2 * self.heads))
-        rows, cols = (axis.reshape(-1, 1) - axis.ravel() + WINDOW - 1 for axis in np.indices((WINDOW, WINDOW)))
-        self.register_buffer("offsets", torch.from_numpy(rows * (2 * WINDOW - 1) + cols), persistent=False)
+        self.relative_position_bias_table = nn.Parameter(0.02 * torch.randn((2 * _WINDOW - 1) ** 2 * self.heads))
+        rows, cols = (axis.reshape(-1, 1) - axis.ravel() + _WINDOW - 1 for axis in np.indices((_WINDOW, _WINDOW)))
+        self.register_buffer("offsets", torch.from_numpy(rows * (2 * _WINDOW - 1) + cols), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         batch, height, width, channels = map(int, x.shape)
-        order, back, apart = (torch.as_tensor(a, device=x.device) for a in _windows(height, width, self.shift))
+        order, back, apart = constant(_windows, height, width, self.shift, device=x.device)
         # One token of zeros stands for all the padding.
         qkv = self.qkv(F.pad(x.flatten(1, 2), (0, 0, 0, 1))).index_select(1, order)
-        queries, keys, values = qkv.view(-1, WINDOW**2, 3, self.heads, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        queries, keys, values = qkv.view(-1, _WINDOW**2, 3, self.heads, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
         scores = self.relative_position_bias_table.view(-1, self.heads)[self.offsets].permute(2, 0, 1)[None]
         if self.shift:
             scores = scores + apart.repeat(batch, 1, 1, 1)
@@ -99,7 +97,7 @@ class Swin(nn.Module):
         self.embed, self.embed_norm = nn.Conv2d(3, width, 4, stride=4), nn.LayerNorm(width)
         drops = iter(np.linspace(0, drop_path, sum(depths)).tolist())
         self.stages = nn.ModuleList(
-            nn.Sequential(*(_Block(channels, block % 2 * (WINDOW // 2), next(drops)) for block in range(depth)))
+            nn.Sequential(*(_Block(channels, block % 2 * (_WINDOW // 2), next(drops)) for block in range(depth)))
             for channels, depth in zip(self.channels, depths, strict=True)
         )
         self.merges = nn.ModuleList(map(_Merge, self.channels[:3]))
@@ -116,21 +114,19 @@ class Swin(nn.Module):
 def swin_names(weights: Tensors) -> Tensors:
     """Weights of the original Swin, timm's or torchvision's, under our names."""
     late = "layers.3.downsample.norm.weight" in weights  # timm merges at the start of the next stage
-    rules = [
-        (r"^(patch_embed\.proj|features\.0\.0)", "embed"),
-        (r"^(patch_embed\.norm|features\.0\.2)", "embed_norm"),
-        (r"^layers\.(\d)\.blocks", r"stages.\1"),
-        (r"^layers\.(\d)\.downsample", lambda found: f"merges.{int(found[1]) - late}"),
-        (r"^features\.([1357])", lambda found: f"stages.{int(found[1]) // 2}"),
-        (r"^features\.([246])", lambda found: f"merges.{int(found[1]) // 2 - 1}"),
-        (r"mlp\.0", "mlp.fc1"),
-        (r"mlp\.3", "mlp.fc2"),
-        (r"^norm(\d?)\.", lambda found: f"taps.{found[1] or 3}."),
-    ]
-    named = {}
-    for key, tensor in weights.items():
-        for pattern, replacement in rules:
-            key = re.sub(pattern, replacement, key)
-        if not key.endswith(("relative_position_index", "attn_mask")):
-            named[key] = tensor.flatten() if key.endswith("bias_table") else tensor
-    return named
+    rules = {
+        r"^(patch_embed\.proj|features\.0\.0)": "embed",
+        r"^(patch_embed\.norm|features\.0\.2)": "embed_norm",
+        r"^layers\.(\d)\.blocks": r"stages.\1",
+        r"^layers\.(\d)\.downsample": lambda found: f"merges.{int(found[1]) - late}",
+        r"^features\.([1357])": lambda found: f"stages.{int(found[1]) // 2}",
+        r"^features\.([246])": lambda found: f"merges.{int(found[1]) // 2 - 1}",
+        r"mlp\.0": "mlp.fc1",
+        r"mlp\.3": "mlp.fc2",
+        r"^norm(\d?)\.": lambda found: f"taps.{found[1] or 3}.",
+    }
+    return {
+        key: tensor.flatten() if key.endswith("bias_table") else tensor
+        for key, tensor in renamed(weights, rules).items()
+        if not key.endswith(("relative_position_index", "attn_mask"))
+    }

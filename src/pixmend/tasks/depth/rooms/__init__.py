@@ -20,11 +20,11 @@ from pixmend.tasks.depth.rooms.casting import cast
 from pixmend.tasks.depth.rooms.decor import Decor
 from pixmend.tasks.depth.rooms.flats import draw_scene
 from pixmend.tasks.depth.rooms.scene import Scene
-from pixmend.tasks.depth.rooms.shading import photograph, surface
+from pixmend.tasks.depth.rooms.shading import shade, surface
 from pixmend.tasks.depth.rooms.textures import texture_sheet
 
-ROOMS_PER_SHEET = 250
-MAX_HEIGHT = 2048
+_ROOMS_PER_SHEET = 250
+_MAX_HEIGHT = 2048
 _ELBOW_ROOM = 0.3
 """Metres around the camera that are kept free."""
 
@@ -38,7 +38,7 @@ def render(scene: Scene, turn: np.ndarray, rng: Decor, sheet: np.ndarray, height
     depth, index = cast(solids, height * 3 // 2)  # finer than the picture, to smooth its edges
     depth[np.isinf(depth)] = 0
     lamps = [lamp._replace(position=tuple(turn @ (lamp.position - eye))) for lamp in scene.lamps]
-    picture = photograph(rng, solids, lamps, surface(solids, materials, sheet, np.maximum(depth, 0.01), index), height)
+    picture = shade(rng, solids, lamps, surface(solids, materials, sheet, np.maximum(depth, 0.01), index), height)
     return picture, resize_depth(depth, (height, 2 * height))[..., None]
 
 
@@ -56,8 +56,8 @@ class Rooms:
     """
 
     def __init__(self, seed: int = 0, height: int = 160, photos: Sequence[Path] = ()) -> None:
-        if not 16 <= height <= MAX_HEIGHT:
-            raise PixmendError(f"--height should lie between 16 and {MAX_HEIGHT}, not {height}.")
+        if not 16 <= height <= _MAX_HEIGHT:
+            raise PixmendError(f"--height should lie between 16 and {_MAX_HEIGHT}, not {height}.")
         if seed < 0:
             raise PixmendError(f"--seed should be 0 or more, not {seed}.")
         self.seed, self.height = seed, height
@@ -65,7 +65,7 @@ class Rooms:
         self._sheets: dict[int, np.ndarray] = {}
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        batch = index // ROOMS_PER_SHEET
+        batch = index // _ROOMS_PER_SHEET
         if batch not in self._sheets:
             self._sheets = {batch: texture_sheet(np.random.default_rng([self.seed, batch]), self._photos)}
         rng = Decor(f"{self.seed}/{index}")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pixmend.ops.resize import resize
 from pixmend.ops.sphere import look_up, pixel_positions, rays
+from pixmend.ops.warp import sample
 from pixmend.tasks.depth.rooms.casting import cast
 from pixmend.tasks.depth.rooms.decor import Decor
 from pixmend.tasks.depth.rooms.scene import Lamp, Solids
@@ -67,14 +69,16 @@ def surface(solids: Solids, materials: np.ndarray, sheet: np.ndarray, depth: np.
     texels = depth * (np.pi / len(depth) * SIDE) / (tile + fitted) / np.sqrt(np.abs(_dot(normals, unit)) + 0.03)
     level = np.rint(np.log2(texels)).clip(0, LEVELS - 1)
     x, y = ((t - np.floor(t)) * (SIDE - 1) + SIDE * cell for t, cell in ((u, level), (v, texture)))
-    mix = np.ascontiguousarray(cv2.remap(sheet, x, y, cv2.INTER_LINEAR).transpose(2, 0, 1)) * np.float32(1 / 255)
+    mix = np.ascontiguousarray(sample(sheet, np.stack([x, y], axis=-1), border="zero").transpose(2, 0, 1)) * np.float32(
+        1 / 255
+    )
     albedo = spread(materials[:, :3]) + spread(materials[:, 3:6] - materials[:, :3]) * mix * np.sqrt(mix)
     return Surface(points, normals, albedo, gloss, glow)
 
 
 def _openness(rng: Decor, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Ambient occlusion: near 1 in the open, and lower in corners and under furniture."""
-    size = points.shape[:0:-1]
+    size = points.shape[1:]
     points, normals = (np.ascontiguousarray(field[:, ::2, ::2]) for field in (points, normals))
     hidden, reach = np.zeros(points.shape[1:], np.float32), rng.uniform(0.4, 1.4)
     for tap in range(16):
@@ -82,7 +86,7 @@ def _openness(rng: Decor, points: np.ndarray, normals: np.ndarray) -> np.ndarray
         towards = np.roll(points, (round(radius * np.sin(angle)), round(radius * np.cos(angle))), (1, 2)) - points
         squared = _dot(towards, towards) + 1e-6
         hidden += np.maximum(_dot(towards, normals) / np.sqrt(squared) - 0.08, 0) / (1 + squared / reach**2)
-    return cv2.resize(np.exp(cv2.GaussianBlur(hidden, (0, 0), 0.9) * -rng.scale(0.04, 0.32)), size)
+    return resize(np.exp(cv2.GaussianBlur(hidden, (0, 0), 0.9) * -rng.scale(0.04, 0.32)), size, "linear")
 
 
 def _unshadowed(rng: Decor, solids: Solids, position: np.ndarray, seen: Surface) -> np.ndarray:
@@ -96,7 +100,7 @@ def _unshadowed(rng: Decor, solids: Solids, position: np.ndarray, seen: Surface)
     distance = np.sqrt(_dot(away, away)) * 0.96
     taps = (-0.5, -0.2), (0.5, 0.2), (0.2, -0.5), (-0.2, 0.5)
     lit = np.array([look_up(blockers, x + dx, y + dy, "nearest") > distance for dx, dy in taps], np.float32).mean(0)
-    return cv2.resize(cv2.GaussianBlur(lit, (0, 0), rng.scale(0.8, 3) * len(lit) / 120), seen.gloss.shape[::-1])
+    return resize(cv2.GaussianBlur(lit, (0, 0), rng.scale(0.8, 3) * len(lit) / 120), seen.gloss.shape, "linear")
 
 
 def _light(rng: Decor, solids: Solids, lamps: list[Lamp], seen: Surface) -> np.ndarray:
@@ -136,7 +140,7 @@ def _reflections(rng: Decor, radiance: np.ndarray, seen: Surface) -> np.ndarray:
     walls = np.median(spans[height * 3 // 8 : height // 2 + 1], axis=0)
     travel = np.maximum(walls - spans, 0) / (np.sqrt(np.maximum(1 - mirrored[2] ** 2, 0)) + 0.05)
     travel = np.where(np.abs(seen.normals[2]) > 0.9, np.minimum(travel, 4), 3)
-    small = cv2.resize(radiance.transpose(1, 2, 0), (height, height // 2), interpolation=cv2.INTER_AREA)
+    small = resize(radiance.transpose(1, 2, 0), (height // 2, height), "area")
     blur = rng.scale(0.5, 3) * height / 240
     small = cv2.GaussianBlur(small, (0, 0), blur, sigmaY=2 * blur)
     image = look_up(small, *pixel_positions(seen.points + mirrored * travel, height // 2), "linear")
@@ -144,14 +148,14 @@ def _reflections(rng: Decor, radiance: np.ndarray, seen: Surface) -> np.ndarray:
     return image.transpose(2, 0, 1) * np.minimum(seen.gloss * (0.05 + 0.6 * grazing), 0.6)
 
 
-def photograph(rng: Decor, solids: Solids, lamps: list[Lamp], seen: Surface, height: int) -> np.ndarray:
+def shade(rng: Decor, solids: Solids, lamps: list[Lamp], seen: Surface, height: int) -> np.ndarray:
     """(height, 2·height, 3) uint8 sRGB."""
     radiance = seen.albedo * (_light(rng, solids, lamps, seen) + seen.glow)
     radiance += _reflections(rng, radiance, seen)
     exposure = rng.scale(0.3, 0.85) / float(np.minimum(radiance, 1.5).mean()) ** 0.75
     exposed = cv2.merge(list(radiance * exposure))
-    glare = cv2.resize(np.maximum(exposed[::4, ::4] - 1, 0), (64, 32), interpolation=cv2.INTER_AREA)
-    exposed += cv2.resize(cv2.GaussianBlur(glare, (0, 0), 1.2), exposed.shape[1::-1]) * rng.uniform(0, 0.12)
+    glare = resize(np.maximum(exposed[::4, ::4] - 1, 0), (32, 64), "area")
+    exposed += resize(cv2.GaussianBlur(glare, (0, 0), 1.2), exposed.shape[:2], "linear") * rng.uniform(0, 0.12)
     shoulder = rng.uniform(1.5, 4)
     toned = (exposed / (1 + exposed**shoulder) ** (1 / shoulder)) ** (1 / rng.uniform(1.8, 2.3))
-    return cv2.convertScaleAbs(cv2.resize(toned, (2 * height, height), interpolation=cv2.INTER_AREA), alpha=255)
+    return cv2.convertScaleAbs(resize(toned, (height, 2 * height), "area"), alpha=255)

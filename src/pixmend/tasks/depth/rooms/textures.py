@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from pixmend.ops.resize import resize
+
 SIDE = 128
 LEVELS = 5
 """Each is twice as blurred as the last, for surfaces that are further away."""
@@ -110,9 +112,7 @@ def _panels(rng: Rng) -> np.ndarray:
 def _crop(rng: Rng, photo: np.ndarray) -> np.ndarray:
     side = max(int(min(photo.shape[:2]) * rng.uniform(0.15, 0.7)), 1)
     top, left = (int(rng.triangular(0, 0.5, 1) * (length - side)) for length in photo.shape[:2])
-    return (
-        cv2.resize(photo[top : top + side, left : left + side][::-1], (SIDE, SIDE), interpolation=cv2.INTER_AREA) / 255
-    )
+    return resize(photo[top : top + side, left : left + side][::-1], (SIDE, SIDE), "area") / 255
 
 
 _PROCEDURAL: dict[str, Callable[[Rng], np.ndarray]] = {
@@ -125,12 +125,12 @@ KINDS = (*_PROCEDURAL, "photo", "view")
 
 def texture_sheet(rng: Rng, photos: Sequence[np.ndarray]) -> np.ndarray:
     """uint8 (textures · SIDE, LEVELS · SIDE, 3), with up along the rows. `photos` are uint8 RGB."""
-    strips = []
+    rows = []
     for kind in KINDS:
         for _ in range(VARIANTS):
             make = _PROCEDURAL.get(kind)
             values = make(rng) if make else _crop(rng, photos[int(rng.integers(len(photos)))])
             texture = np.broadcast_to(np.atleast_3d(values).clip(0, 1) * 255, (SIDE, SIDE, 3)).astype(np.uint8)
-            small = (cv2.resize(texture, (SIDE >> n,) * 2, interpolation=cv2.INTER_AREA) for n in range(LEVELS))
-            strips.append(np.hstack([cv2.resize(level, (SIDE, SIDE)) for level in small]))
-    return np.vstack(strips)
+            small = (resize(texture, (SIDE >> n, SIDE >> n), "area") for n in range(LEVELS))
+            rows.append(np.hstack([resize(level, (SIDE, SIDE), "linear") for level in small]))
+    return np.vstack(rows)

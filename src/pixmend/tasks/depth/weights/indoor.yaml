@@ -1,11 +1,12 @@
 summary: Depth of 360° photos of interiors, in metres.
-command: >-
-  pixmend rooms -o rooms --count 4000 --photos DATA/hdr/train &&
-  pixmend rooms -o val --count 60 --seed 1 --photos DATA/hdr/train &&
+command: |
+  pixmend rooms -o rooms --count 4000 --photos $PIXMEND_TEST_DATA/data/hdr/train
+  pixmend rooms -o val --count 60 --seed 1 --photos $PIXMEND_TEST_DATA/data/hdr/train
   pixmend train depth/indoor --data rooms --val val --out indoor
 data: >-
   4,000 rendered rooms, and no real depth. Their textures are procedural, or crops of the package's sample photos
-  and of 30 Poly Haven panoramas. The encoder starts from timm's convnext_atto.d2_in1k.
+  and of 30 Poly Haven panoramas. The encoder starts from timm's convnext_atto.d2_in1k, which `train` fetches.
+  The first 252 of the 2,800 steps had a slightly different learning rate from the recipe's.
 terms: >-
   The photos are CC0 or public domain. timm's encoder is Apache-2.0 and was trained on ImageNet-1k.
   Our changes to the weights are MIT.

@@ -1,11 +1,18 @@
 """The networks of `hdr`. All take display RGB in 0..1 and speak of linear light in which white is 1."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from torch import nn
 
 from pixmend.contracts import Architecture, Signature
 from pixmend.errors import PixmendError
 from pixmend.tasks.hdr.networks.gain import CONTEXT, GainNet
 from pixmend.tasks.hdr.networks.sritmo import SRiTMO
+
+if TYPE_CHECKING:
+    from pixmend.tasks.hdr.config import ModelConfig
 
 
 def build(architecture: Architecture) -> nn.Module:
@@ -17,6 +24,16 @@ def build(architecture: Architecture) -> nn.Module:
     raise PixmendError(f"There is no hdr network {architecture['name']}; the model may need a newer pixmend.")
 
 
+def fresh(config: ModelConfig) -> tuple[nn.Module, Architecture]:
+    """A recipe's untrained network."""
+    own = {"height", "dropout"} if config.name == "gain" else {"blocks"}
+    architecture = config.model_dump(include={"name", "width", "hidden", *own})
+    network = build(architecture)
+    if isinstance(network, SRiTMO) and config.start == "bilinear":
+        network.start_as_interpolation()
+    return network, architecture
+
+
 def signatures(architecture: Architecture) -> list[Signature]:
     """Each network's whole-picture stage, and then its per-pixel one."""
 
@@ -26,8 +43,7 @@ def signatures(architecture: Architecture) -> list[Signature]:
 
     if architecture["name"] == "sritmo":
         return [Signature(lambda *size: {"photo": (1, 3, *size)}), Signature(queries, "both")]
-    overview = 1, 4, architecture["height"] // 4, architecture["height"] // 2
     return [
-        Signature(lambda *_: {"overview": overview}, "study"),
+        Signature(lambda *size: {"overview": (1, 4, *size)}, "study"),
         Signature(lambda *size: {"around": (1, 16, *size), "context": (1, CONTEXT, *size)}, "gain"),
     ]

@@ -10,20 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.ops.light import row_areas
+from pixmend.ops.ring import WrapConv, wrap
 
 CONTEXT = 16
 """Channels that the U-Net passes to the per-pixel network."""
-MOST_GAIN = 8
+_MOST_GAIN = 8
 """Natural log; anything brighter is the sun's to carry."""
-SUN_WINDOW = 7
+_SUN_WINDOW = 7
 """Cells a side whose light counts as one source."""
-
-
-def wrap(maps: Tensor, margin: int = 1) -> Tensor:
-    # One split has a far cheaper gradient than two slices.
-    left, middle, right = maps.split([margin, maps.shape[-1] - 2 * margin, margin], dim=-1)
-    return torch.cat([right, left, middle, right, left], dim=-1)
 
 
 def smooth(maps: Tensor) -> Tensor:
@@ -31,25 +25,20 @@ def smooth(maps: Tensor) -> Tensor:
     return F.avg_pool2d(wrap(maps), 3, stride=1, padding=(1, 0))
 
 
-def areas(maps: Tensor) -> Tensor:
-    """(H, 1): the solid angle of each row's cells, as a share of the mean cell's."""
-    return maps.new_tensor(row_areas(int(maps.shape[-2]))[..., 0])
-
-
 def _encode(planes: Tensor) -> Tensor:
     """Values in 0..1, and their logits, which magnify the last few levels before black and white."""
     return torch.cat([2 * planes - 1, torch.log((planes + 0.02) / (1.02 - planes)) / 2], dim=1)
 
 
-class Ring(nn.Conv2d):
-    """A convolution and ReLU whose left and right edges meet. With a stride of 2 its kernel is 4, and so centred."""
+class Ring(WrapConv):
+    """A convolution and its ReLU. With a stride of 2 its kernel is 4, and so centred."""
 
     def __init__(self, before: int, after: int, stride: int = 1) -> None:
-        super().__init__(before, after, stride + 2, stride, padding=(1, 0))
+        super().__init__(before, after, stride + 2, stride=stride)
         nn.init.kaiming_normal_(self.weight)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.relu(super().forward(wrap(input)))
+        return F.relu(super().forward(input))
 
 
 class GainNet(nn.Module):
@@ -85,7 +74,7 @@ class GainNet(nn.Module):
         return self.head(maps).float()
 
     def sources(self, maps: Tensor, overview: Tensor) -> Tensor:
-        """(B, 3, h, w): radiance times `areas` in each cell, from sources too small and bright for `gain`."""
+        """(B, 3, h, w): radiance times `row_areas` in each cell, from sources too small and bright for `gain`."""
         strength, tint = maps[:, CONTEXT : CONTEXT + 1], maps[:, CONTEXT + 1 :]
         burnt = F.avg_pool2d(overview[:, 3:], 2)
         return burnt * torch.exp(10 * torch.tanh(strength / 5) + torch.tanh(tint - tint.mean(1, keepdim=True)))
@@ -94,8 +83,8 @@ class GainNet(nn.Module):
         """`sources` around their strongest place, and zero elsewhere."""
         light = smooth(sources.detach().sum(1, keepdim=True))
         peak = (light >= light.amax((2, 3), keepdim=True)).float()
-        margin = SUN_WINDOW // 2
-        return sources * F.max_pool2d(wrap(peak, margin), SUN_WINDOW, stride=1, padding=(margin, 0))
+        margin = _SUN_WINDOW // 2
+        return sources * F.max_pool2d(wrap(peak, margin), _SUN_WINDOW, stride=1, padding=(margin, 0))
 
     def study(self, overview: Tensor) -> Tensor:
         """(1, CONTEXT + 3, h, w): context and sun for one panorama, averaged over mirrorings and turns."""
@@ -111,7 +100,7 @@ class GainNet(nn.Module):
         planes = torch.cat([_encode(around), context], dim=1)
         features = self.pixel(planes.contiguous(memory_format=torch.channels_last))
         with torch.autocast(around.device.type, enabled=False):
-            gain = MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.85)
+            gain = _MOST_GAIN * torch.sigmoid(self.last(features.float()) - 2.85)
         # A channel that has not clipped bounds those that have; unbounded, yellow paint becomes a red lamp.
         red, green, blue = ((around[:, :3] - 0.85) / 0.12).clamp(0, 1).split(1, dim=1)
         bound = 1.3 + (red * green + green * blue + blue * red).clamp(max=1) + 20 * red * green * blue

@@ -10,8 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.contracts import Architecture, Tensors
-
 
 class Block(nn.Module):
     def __init__(self, width: int) -> None:
@@ -45,7 +43,7 @@ def _conv(before: int, after: int) -> nn.Conv2d:
 
 
 class SRiTMO(nn.Module):
-    """Queries are as `pixmend.tasks.hdr.queries` describes them, with a batch axis in front."""
+    """Queries are as `pixmend.tasks.hdr.inputs.queries` describes them, with a batch axis in front."""
 
     def __init__(self, width: int, hidden: int, blocks: int) -> None:
         super().__init__()
@@ -102,17 +100,3 @@ class SRiTMO(nn.Module):
 def _blend(values: list[Tensor], corners: Tensor) -> Tensor:
     a, b, c, d = (value * corner[..., 3:] for value, corner in zip(values, corners.unbind(1), strict=True))
     return a + b + c + d
-
-
-def from_published(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-    if "hdrmapper.layers.0.weight" not in tensors:
-        return None
-    architecture = {
-        "name": "sritmo",
-        "width": len(tensors["ldr_encoder.head.0.weight"]),
-        "hidden": len(tensors["hdrmapper.layers.0.weight"]),
-        "blocks": sum(name.endswith(".body.2.weight") and name.count("body") == 2 for name in tensors),
-        "published": True,
-    }
-    unused = ("ldr_encoder.sub_mean.", "ldr_encoder.add_mean.")
-    return architecture, {name: tensor for name, tensor in tensors.items() if not name.startswith(unused)}

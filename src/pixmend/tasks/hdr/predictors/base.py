@@ -12,12 +12,12 @@ from pixmend.media.frame import MAX_OUTPUT_PIXELS, Frame, Size, show_size
 from pixmend.media.photo import to_srgb
 from pixmend.media.tags import wraps_around
 from pixmend.ops.colour import quantise, split_alpha, to_float, to_rgb
-from pixmend.ops.light import strips
 from pixmend.ops.resize import resize
-from pixmend.ops.sphere import is_full_sphere
+from pixmend.ops.sphere import is_full_sphere, resize_around
+from pixmend.ops.strips import strips
 from pixmend.tasks.hdr.options import HdrOptions
-from pixmend.tasks.hdr.preview import contact_sheet
-from pixmend.tasks.hdr.sun import set_sun_share
+from pixmend.tasks.hdr.predictors.preview import contact_sheet
+from pixmend.tasks.hdr.predictors.sun import set_sun_share
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +49,7 @@ class Relighter(Predictor):
         """Bicubic, and across the seam where there is one."""
         if size == photo.shape[:2]:
             return photo
-        # Margins that are whole pixels before and after keep the sampling grid where it was.
-        common = np.gcd(photo.shape[1], size[1])
-        units = -(-2 * common // photo.shape[1]) * self.wrap
-        before, after = units * photo.shape[1] // common, units * size[1] // common
-        padded = np.pad(photo, [(0, 0), (before, before), (0, 0)], mode="wrap")
-        return quantise(
-            resize(padded, (size[0], size[1] + 2 * after), "cubic")[:, after : after + size[1]], photo.dtype
-        )
+        return quantise((resize_around if self.wrap else resize)(photo, size, "cubic"), photo.dtype)
 
     def complete(self, light: np.ndarray, source: Frame) -> None:
         """The model's own whole-picture work, in place, ahead of the controls."""

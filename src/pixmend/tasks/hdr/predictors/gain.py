@@ -8,15 +8,14 @@ import numpy as np
 from pixmend.contracts import Footprint, Network, Region, Window
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size
-from pixmend.ops.colour import quantise, to_float
-from pixmend.ops.light import row_areas, strips
+from pixmend.ops.colour import brightest, linearise, quantise, to_float
 from pixmend.ops.resize import resize
-from pixmend.ops.sphere import wrap_columns
-from pixmend.tasks.hdr.cameras import linearise
-from pixmend.tasks.hdr.guide import GATE, Guide, brightest, ramp, read_at
+from pixmend.ops.sphere import row_areas, wrap_columns
+from pixmend.ops.strips import strips
+from pixmend.tasks.hdr.inputs.guide import GATE, Guide, ramp, read_at
 from pixmend.tasks.hdr.options import HdrOptions
 from pixmend.tasks.hdr.predictors.base import Relighter
-from pixmend.tasks.hdr.sun import draw_sun
+from pixmend.tasks.hdr.predictors.sun import draw_sun
 
 _FAINTEST_SUN = 0.05
 """As a share of the photo's own light. Anything fainter is the network's doubt, and would cast a false shadow."""

@@ -8,10 +8,9 @@ from pixmend.contracts import Footprint, Network, Predictor, Region, Window
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size
-from pixmend.ops.colour import quantise, to_float
+from pixmend.ops.colour import dimmest, linearise, quantise, to_float
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.cameras import linearise
-from pixmend.tasks.hdr.guide import dimmest, ramp
+from pixmend.tasks.hdr.inputs.guide import ramp
 from pixmend.tasks.hdr.options import HdrOptions
 from pixmend.tasks.hdr.predictors.base import Relighter
 

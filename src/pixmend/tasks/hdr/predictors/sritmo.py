@@ -9,20 +9,20 @@ import numpy as np
 from pixmend.contracts import Footprint, Network, Region, Window
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame
-from pixmend.ops.colour import quantise, to_float
-from pixmend.ops.light import strips
+from pixmend.ops.colour import linearise, quantise, to_float
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr import queries
-from pixmend.tasks.hdr.cameras import linearise, midtone_ratio
+from pixmend.ops.strips import strips
+from pixmend.tasks.hdr.inputs import queries
 from pixmend.tasks.hdr.options import HdrOptions
 from pixmend.tasks.hdr.predictors.base import Relighter
+from pixmend.tasks.hdr.scenes.cameras import midtone_ratio
 
 _BLOCK = 24
 """Output pixels a side in one call."""
-BOOST, BALANCE = 4, 0.7
+_BOOST, _BALANCE = 4, 0.7
 
 
-def boost_and_balance(log_light: np.ndarray, boost: float, balance: float) -> None:
+def _boost_and_balance(log_light: np.ndarray, boost: float, balance: float) -> None:
     """The published last step, in place: (H, W, 3) log radiance becomes radiance of geometric mean e^-balance."""
     parts, third = [log_light[rows] for rows in strips(log_light.shape)], np.full(3, 1 / 3, np.float32)
     peak = max((part @ third).max() for part in parts) or 1
@@ -68,7 +68,7 @@ class SritmoPredictor(Relighter):
     def complete(self, light: np.ndarray, source: Frame) -> None:
         boost, balance = self.options.boost, self.options.balance
         if self.published or (boost, balance) != (None, None):
-            boost_and_balance(light, BOOST if boost is None else boost, BALANCE if balance is None else balance)
+            _boost_and_balance(light, _BOOST if boost is None else boost, _BALANCE if balance is None else balance)
             return
         np.exp(light, out=light)
         # Whole rows, so that the exposure does not depend on where the seam lies.

@@ -5,7 +5,8 @@ import numpy as np
 
 from pixmend.media.depth import resize_depth
 from pixmend.ops.resize import resize
-from pixmend.ops.sphere import latitudes, wrap_columns
+from pixmend.ops.sphere import latitudes, resize_around, wrap_columns
+from pixmend.ops.strips import strips
 
 _REACH = 3
 """Pixels from which an enlarged pixel may take its depth."""
@@ -15,20 +16,10 @@ _STEEP = 0.04
 _TAPS = [(dy * step, dx * step) for step in (1, _REACH) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
 _AFFINITY = np.exp(-np.arange(256, dtype=np.float32) / 10) + 1e-4
 """The weight of a neighbour, by the difference of its colour in 8-bit levels."""
-_STRIP_PIXELS = 1 << 16
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(wrap_columns(values, _MARGIN), _MARGIN, _MARGIN, 0, 0, cv2.BORDER_REPLICATE)
-
-
-def _enlarged(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Bilinear, by a factor of at most 2. The outer columns overhang the old ones, so they blend across the seam."""
-    result = resize(values, size, "linear")
-    step = (0.5 - 0.5 * values.shape[1] / size[1]) * (result[:, -1] - result[:, 0])
-    result[:, 0] += step
-    result[:, -1] -= step
-    return result
 
 
 def _snap(values: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -64,11 +55,11 @@ def follow_edges(depth: np.ndarray, picture: np.ndarray) -> np.ndarray:
         guides.append(resize(guides[-1], (rows, 2 * rows), "area"))
     values = np.log(depth)
     for guide in reversed(guides):
-        values = _enlarged(values, (guide.shape[0], guide.shape[1]))
-        smooth, colours, rows = _padded(values), _padded(guide), max(_STRIP_PIXELS // guide.shape[1], 32)
-        for top in range(0, len(guide), rows):
-            strip = slice(top, top + rows + 2 * _MARGIN)
-            values[top : top + rows] = _snap(smooth[strip], colours[strip])
+        values = np.ascontiguousarray(resize_around(values, (guide.shape[0], guide.shape[1]), "linear"))
+        smooth, colours = _padded(values), _padded(guide)
+        for rows in strips(guide.shape, max(1 << 16, 32 * guide.shape[1])):  # thinner ones would be mostly margin
+            read = slice(rows.start, rows.stop + 2 * _MARGIN)
+            values[rows] = _snap(smooth[read], colours[read])
     return np.exp(values, out=values)
 
 

@@ -3,12 +3,14 @@
 import cv2
 import numpy as np
 
-from pixmend.ops.colour import to_float
-from pixmend.ops.light import LUMINANCE, row_areas, strips
+from pixmend.ops.colour import brightest, dimmest, to_float
+from pixmend.ops.light import LUMINANCE
 from pixmend.ops.resize import resize
-from pixmend.tasks.hdr.guide import GATE, brightest, dimmest
+from pixmend.ops.sphere import row_areas
+from pixmend.ops.strips import strips
+from pixmend.tasks.hdr.inputs.guide import GATE
 
-RADIUS = 5
+_RADIUS = 5
 """Degrees around its centre within which clipped pixels belong to a source."""
 _DISC = 0.2
 """Degrees: the σ of a drawn sun, about that of the real one. It is never less than 0.6 pixels."""
@@ -18,12 +20,12 @@ _SEARCH_HEIGHT = 1024
 def _around(
     size: tuple[int, ...], centre: tuple[float, float], wrap: bool, sphere: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows, columns and distance in degrees of the pixels within `RADIUS` of a centre given as shares (y, x).
+    """The rows, columns and distance in degrees of the pixels within `_RADIUS` of a centre given as shares (y, x).
 
     A picture that is no `sphere` counts as 180° high.
     """
     pixel = 180 / size[0]
-    radius = max(RADIUS, 2 * pixel)
+    radius = max(_RADIUS, 2 * pixel)
     down, across = (np.arange(length) + 0.5 - at * length for length, at in zip(size, centre, strict=False))
     if wrap:
         across = (across + size[1] / 2) % size[1] - size[1] / 2

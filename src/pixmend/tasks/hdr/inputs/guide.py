@@ -1,4 +1,4 @@
-"""What the gain network reads of a photo, in training and in use alike.
+"""What the gain network reads of a photo.
 
 Places are (N, 2) float32: x and y as shares of the panorama's width and height.
 """
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pixmend.ops.colour import dimmest
+from pixmend.ops.resize import resize
 from pixmend.ops.sphere import wrap_columns
 from pixmend.ops.warp import sample
 
@@ -23,15 +25,6 @@ def ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return ((values - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
 
 
-def brightest(rgb: np.ndarray) -> np.ndarray:
-    """The largest of three channels, many times faster than `max(axis=-1)`."""
-    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
-
-
-def dimmest(rgb: np.ndarray) -> np.ndarray:
-    return np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
-
-
 def read_at(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(N, C) bilinear readings of a panorama that `wrap_columns` has continued by one column."""
     size = np.array([planes.shape[1] - 2, planes.shape[0]], np.float32)
@@ -40,7 +33,7 @@ def read_at(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _halved(planes: np.ndarray) -> np.ndarray:
     smooth = cv2.GaussianBlur(wrap_columns(planes, 1), (3, 3), 0, borderType=cv2.BORDER_REPLICATE)[:, 1:-1]
-    return cv2.resize(smooth, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return resize(smooth, (len(planes) // 2, planes.shape[1] // 2), "area")
 
 
 @dataclass(frozen=True)

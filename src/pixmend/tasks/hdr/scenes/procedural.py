@@ -9,9 +9,8 @@ import numpy as np
 
 from pixmend.media.frame import Frame
 from pixmend.media.radiance import RADIANCE
-from pixmend.ops.light import row_areas
 from pixmend.ops.resize import resize
-from pixmend.ops.sphere import directions, latitudes
+from pixmend.ops.sphere import direction, directions, latitudes, row_areas
 
 _SKY = 64, 256
 """Skies are smooth, so they are drawn at this size and enlarged."""
@@ -33,8 +32,7 @@ def _noise(rays: np.ndarray, fineness: float, rng: np.random.Generator) -> np.nd
 
 
 def _angles_from(rays: np.ndarray, elevation: float, longitude: float) -> np.ndarray:
-    centre = np.cos(elevation) * np.cos(longitude), -np.cos(elevation) * np.sin(longitude), np.sin(elevation)
-    return np.arccos((rays @ centre).clip(-1, 1))[..., None]
+    return np.arccos((rays @ direction(elevation, longitude)).clip(-1, 1))[..., None]
 
 
 def _overcast(angle: np.ndarray, clouds: np.ndarray, rng: np.random.Generator) -> np.ndarray:

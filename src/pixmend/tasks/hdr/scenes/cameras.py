@@ -2,39 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from pixmend.ops.colour import linear_to_srgb, quantise, srgb_to_linear
+from pixmend.ops.colour import brightest, dimmest, photograph, to_grey
 from pixmend.ops.jpeg import jpeg
-from pixmend.tasks.hdr.guide import brightest, dimmest
 
 if TYPE_CHECKING:
     from pixmend.tasks.hdr.config import Camera
 
 _STEPS, _TOP = 4096, 4
 """A random camera's curve is a table over the square root of light, from black to `_TOP` times white."""
-
-
-@cache
-def _linear_table(dtype: np.dtype) -> np.ndarray:
-    peak = np.iinfo(dtype).max
-    return srgb_to_linear(np.arange(peak + 1) / peak).astype(np.float32)
-
-
-def linearise(photo: np.ndarray) -> np.ndarray:
-    """float32 inverse sRGB of a display picture of any depth."""
-    if photo.dtype.kind == "f":
-        return srgb_to_linear(photo.clip(0, 1))
-    return cv2.LUT(photo, _linear_table(photo.dtype))
-
-
-def photograph(light: np.ndarray) -> np.ndarray:
-    """uint8 sRGB, clipped at 1."""
-    return quantise(linear_to_srgb(light))
 
 
 def white_point(light: np.ndarray, clipped: float) -> float:
@@ -83,7 +63,7 @@ def published_tone(light: np.ndarray) -> np.ndarray:
     """SR-iTMO's tone mapping of a whole scene, as floats in 0..1."""
     light = light.clip(0, 65_536)
     unit = (light - light.min()) / max(np.ptp(light), 1e-30)
-    grey = unit @ np.array([0.299, 0.587, 0.114], np.float32)
+    grey = to_grey(unit)
     logs = np.log(np.maximum(grey, 1e-4))
     key = (logs.max() - logs.mean()) / max(np.ptp(logs), 1e-30)
     return (unit / (unit + max(grey.mean() ** (0.3 + 0.7 * max(key, 0) ** 1.4), 1e-30))) ** (1 / 1.5)

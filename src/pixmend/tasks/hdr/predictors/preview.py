@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from pixmend.media.radiance import exposed
 from pixmend.metrics.radiance import DIFFUSE, GLOSSY
+from pixmend.ops.colour import photograph
 from pixmend.ops.light import irradiance
 from pixmend.ops.resize import resize
 from pixmend.ops.sphere import look_up, pixel_positions
 
-STOPS = 0, -3, -6, -9
+_STOPS = 0, -3, -6, -9
 _TILE = 192, 384
 _BALL = 256
 _ALBEDO = 0.5
@@ -35,17 +35,17 @@ def _labelled(picture: np.ndarray, text: str) -> np.ndarray:
 
 
 def contact_sheet(light: np.ndarray) -> np.ndarray:
-    """uint8 sRGB: `light` at each of `STOPS`, above mid-grey diffuse, glossy and mirror balls from both sides."""
+    """uint8 sRGB: `light` at each of `_STOPS`, above mid-grey diffuse, glossy and mirror balls from both sides."""
     fit = min(_TILE[0] / light.shape[0], _TILE[1] / light.shape[1])
     small = resize(light, (max(round(light.shape[0] * fit), 1), max(round(light.shape[1] * fit), 1)), "area")
     small = np.pad(small, [(0, _TILE[0] - small.shape[0]), (0, _TILE[1] - small.shape[1]), (0, 0)])
-    strip = [_labelled(exposed(small, stops), f"{stops} EV") for stops in STOPS]
+    strip = [_labelled(photograph(small, stops), f"{stops} EV") for stops in _STOPS]
 
     sharp = resize(light, (256, 512), "area")
     coarse = resize(sharp, (64, 128), "area")
     looks = {"diffuse": irradiance(coarse, DIFFUSE, 1), "glossy": irradiance(coarse, GLOSSY, 1), "mirror": sharp}
     balls = [
-        _labelled(exposed(_ALBEDO * _ball(panorama, name != "diffuse", side)), f"{name}, {view}")
+        _labelled(photograph(_ALBEDO * _ball(panorama, name != "diffuse", side)), f"{name}, {view}")
         for view, side in (("looking ahead", 1), ("looking back", -1))
         for name, panorama in looks.items()
     ]
