@@ -25,8 +25,8 @@ from contract.cases.toys import Toy
 from pixmend.api.training import open_recipe
 from pixmend.contracts import Item
 from pixmend.data.own import OwnDataset
+from pixmend.messages import show_messages
 from pixmend.metrics.fidelity import psnr
-from pixmend.training.console import show_messages
 
 LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
 BATCH = 4

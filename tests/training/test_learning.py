@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.optim import lr_scheduler as theirs
 
+import pixmend
 from contract.cases.toys import Gan
 from pixmend import PixmendError
 from pixmend.config.recipe import Optim, Schedule
@@ -51,10 +52,48 @@ def decaying(network):
     return [{"params": weights, "weight_decay": 0.3}, {"params": biases, "weight_decay": 0}]
 
 
-def timm_muon(*args, **settings):
-    from timm.optim import Muon
+@pytest.mark.parametrize("nesterov", [False, True])
+def test_muon_matches_timms_on_every_kind_of_shape(nesterov):
+    from timm.optim import muon
 
-    return Muon(*args, betas=(0.9, 0.999), eps=1e-8, **settings)
+    torch.manual_seed(0)
+    shapes = [(8, 6, 3, 3), (8, 6, 3, 3), (20, 5), (5, 20), (8, 1, 3, 3), (3, 8, 1, 1), (4, 513), (4, 512), (7,), ()]
+    ours = nn.ParameterList(torch.randn(shape) for shape in shapes)
+    expected = copy.deepcopy(ours)
+    optimiser = make_optimiser(ours, Optim(name="muon", momentum=0.8, nesterov=nesterov, weight_decay=0.3))
+    groups = [{"params": [weight], "weight_decay": 0.3 * (weight.ndim > 1)} for weight in expected]
+    timms = muon.Muon(groups, 0.02, momentum=0.8, nesterov=nesterov, betas=(0.9, 0.999), eps=1e-8)
+
+    for _ in range(3):
+        for one, other in zip(ours, expected, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        optimiser.step(0.02)
+        timms.step()
+
+    torch.testing.assert_close(list(ours), list(expected))
+
+
+@pytest.mark.parametrize("name", ["adam", "sgd"])
+def test_the_state_of_pytorchs_own_optimiser_can_be_continued(name):
+    """Earlier checkpoints hold it. Its memory order need not be ours."""
+    torch.manual_seed(0)
+    expected = nn.Conv2d(3, 4, 3, bias=False)
+    settings = {"momentum": 0.9} if name == "sgd" else {}
+    theirs = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[name](expected.parameters(), 0.1, **settings)
+    pictures = torch.randn(2, 1, 3, 5, 5)
+    expected(pictures[0]).square().mean().backward()
+    theirs.step()
+    theirs.zero_grad()
+    network = copy.deepcopy(expected).to(memory_format=torch.channels_last)
+    ours = make_optimiser(network, Optim(name=name))
+
+    ours.load_state_dict(theirs.state_dict())
+
+    for layer in (network, expected):
+        layer(pictures[1]).square().mean().backward()
+    ours.step(0.1)
+    theirs.step()
+    torch.testing.assert_close(network.weight, expected.weight)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +102,6 @@ def timm_muon(*args, **settings):
         ("adam", torch.optim.Adam, {"betas": (0.5, 0.9), "eps": 1e-3}),
         ("adamw", torch.optim.AdamW, {"betas": (0.5, 0.9), "eps": 1e-3}),
         ("sgd", torch.optim.SGD, {"momentum": 0.7, "nesterov": True}),
-        ("muon", timm_muon, {"momentum": 0.8, "nesterov": True}),
     ],
 )
 def test_optimisers_match_a_textbook_loop(tmp_path, name, kind, settings):
@@ -80,7 +118,7 @@ def test_lamb_matches_the_published_vectors(shared):
     for gradients in case["lamb_grads"]:
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.grad = torch.tensor(gradient)
-        optimiser.step()
+        optimiser.step(0.01)
 
     np.testing.assert_allclose(torch.stack(list(weights)).detach(), case["lamb_end"], atol=1e-6, rtol=0)
 
@@ -166,13 +204,13 @@ def test_the_rate_follows_the_schedule_and_scales_with_the_batch(tmp_path):
 
     rates = [0.2, 0.15, 0.1, 0.05]
     assert [row["lr"] for row in rig.rows(tmp_path, "lr")] == pytest.approx(rates)
-    optimisers = []
+    made = []
 
     def make(network):
-        optimisers.append(torch.optim.SGD(network.parameters(), rates[0]))
-        return optimisers[0]
+        made.append(torch.optim.SGD(network.parameters(), rates[0]))
+        return made[0]
 
-    expected = by_hand(make, after_step=lambda _, step: optimisers[0].param_groups[0].update(lr=rates[(step + 1) % 4]))
+    expected = by_hand(make, after_step=lambda _, step: made[0].param_groups[0].update(lr=rates[(step + 1) % 4]))
     torch.testing.assert_close(ours, expected)
 
 
@@ -243,6 +281,16 @@ def test_resuming_is_exact(tmp_path, precision, name):
     assert_same_weights(pieces.model, whole.model)
     skipped = rig.checkpoint(whole.folder, 12)["skipped"]
     assert 0 < skipped < 10 if precision == "fp16" else skipped == 0
+
+
+def test_an_own_module_may_view_its_input(tmp_path, photos):
+    class Viewing(nn.Conv2d):
+        def forward(self, image):
+            return nn.functional.pixel_shuffle(super().forward(image.view(-1).view(image.shape)), 4)
+
+    run = pixmend.train("upscale/tiny", photos, tmp_path / "run", network=Viewing(3, 48, 1), steps=1)
+
+    assert np.isfinite(run.scores["held-out"]["loss"])
 
 
 def test_validation_leaves_no_mark_on_training(tmp_path, photos):

@@ -12,6 +12,7 @@ from pixmend.api.models import StrPath, built_in, open_model
 from pixmend.contracts import Start, Task
 from pixmend.errors import PixmendError, import_extra, suggest
 from pixmend.tasks import SUMMARIES, get_task
+from pixmend.training.host import keeping_settings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -44,6 +45,7 @@ def open_recipe(
     return task, validate(task.recipe_type(), {"task": task.name, **values}, origin)
 
 
+@keeping_settings()
 def train(
     recipe: StrPath | Mapping[str, Any],
     data: Any,

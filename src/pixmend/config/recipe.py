@@ -1,8 +1,11 @@
 """The keys that every recipe has. A task's recipe adds its own `model`, `data` and `losses`."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -10,6 +13,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -17,6 +21,17 @@ from pydantic import (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+_Name = TypeVar("_Name")
+
+
+def _some_loss(weights: dict[_Name, float]) -> dict[_Name, float]:
+    if not any(weights.values()):
+        raise ValueError("give at least one a weight above 0.")
+    return weights
+
+
+Losses = Annotated[dict[_Name, NonNegativeFloat], AfterValidator(_some_loss)]
+"""A weight for each loss, as in `Losses[Literal["l1", "mse"]]`."""
 
 
 class Section(BaseModel):
@@ -97,10 +112,12 @@ class Recipe(Section):
     lr_batch_size: PositiveInt | None = None
     """If set, rates are multiplied by `batch_size / lr_batch_size`."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    workers: Annotated[int, Field(ge=0, le=256)] = 0
-    """Loader processes; 0 loads in the training process."""
-    precision: Literal["fp32", "bf16", "fp16", "auto"] = "fp32"
-    """Autocast type. `auto` is bf16 where the hardware has it, and fp32 elsewhere."""
+    workers: Annotated[int, Field(ge=0, le=256)] | Literal["auto"] = "auto"
+    """Loader processes; 0 loads in the training process. `auto` starts some if the run is seen to wait for data."""
+    precision: Literal["gpu", "auto", "fp32", "bf16", "fp16"] = "gpu"
+    """Autocast type. `gpu` is bf16 on a CUDA GPU that has it and fp32 elsewhere; `auto` takes a CPU's bf16 too."""
+    compile: bool | Literal["auto"] = "auto"
+    """Whether to use `torch.compile`. `auto` does on CUDA, in runs of at least 5,000 steps."""
     ema: Decay = 0
     """Decay of the weight average that is validated and saved; 0 is none."""
     optim: Optim = Optim()
@@ -112,3 +129,15 @@ class Recipe(Section):
     checkpoint_every: PositiveInt = 1000
     keep_checkpoints: Annotated[int, Field(ge=2)] = 3
     log_every: PositiveInt = 50
+
+    @field_validator("workers", "compile", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        """In place of one for each kind of value that the key takes."""
+        counts = info.field_name == "workers"
+        with suppress(ValidationError):
+            if not (counts and isinstance(value, bool)):
+                return check(value)
+        raise ValueError(
+            f"expected {'a number from 0 to 256' if counts else 'true, false'} or auto, not {value!r:.60}."
+        )

@@ -92,6 +92,8 @@ class Training(ABC):
     architecture: Architecture
     protocol: Protocol | None = None
     """How to validate, if not by the task's first protocol."""
+    device: str = "auto"
+    """Where a data set's own helper networks may run. The trainer sets it before it opens any."""
 
     @abstractmethod
     def phases(self) -> Sequence[Phase]:

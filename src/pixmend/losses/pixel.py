@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pixmend.errors import PixmendError
+
 PixelLoss = Literal["l1", "smooth_l1", "mse", "charbonnier"]
 
 
@@ -20,6 +22,12 @@ PIXEL_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": F.mse_loss,
     "charbonnier": charbonnier,
 }
+
+
+def require_same_shape(result: Tensor, truth: Tensor) -> None:
+    """A loss would broadcast them, and learn the wrong thing without a word."""
+    if result.shape != truth.shape:
+        raise PixmendError(f"The network gives {tuple(result.shape)}, but targets are {tuple(truth.shape)}.")
 
 
 def pixel_losses(weights: Mapping[PixelLoss, float], result: Tensor, truth: Tensor) -> dict[str, Tensor]:

@@ -1,25 +1,20 @@
 """Batches by position. Step `s` always holds samples `s * batch_size` onwards, however they are shared out."""
 
-import multiprocessing
-import os
-import signal
-import sys
-import traceback
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from types import ModuleType
+import logging
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
 
 import numpy as np
 import torch
-from torch.utils import data as torch_data
 
 from pixmend.config.recipe import Recipe
 from pixmend.contracts import Batch, Dataset, Draw
-from pixmend.data.own import OwnDataset
 from pixmend.errors import PixmendError, first_line
 from pixmend.evaluation.team import Team
-from pixmend.machine import keep_freed_memory
-from pixmend.training.faults import STOP_SIGNALS, die_with_parent, out_of_memory
+from pixmend.training import workers
+
+log = logging.getLogger(__name__)
 
 
 def load_batch(dataset: Dataset, seed: int, positions: Sequence[int]) -> Batch:
@@ -32,7 +27,18 @@ def load_batch(dataset: Dataset, seed: int, positions: Sequence[int]) -> Batch:
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:
-    return {key: tensor.to(device, non_blocking=True) for key, tensor in batch.items()}
+    return {key: tensor.to(device) for key, tensor in batch.items()}
+
+
+def _upload(batch: Batch, stream: torch.cuda.Stream) -> Batch:
+    """Copy on a `stream` of its own, beside the last step's kernels, which the host has run ahead of."""
+    with torch.cuda.stream(stream):
+        moved = {key: tensor.pin_memory().to(stream.device, non_blocking=True) for key, tensor in batch.items()}
+    computing = torch.cuda.current_stream(stream.device)
+    computing.wait_stream(stream)
+    for tensor in moved.values():
+        tensor.record_stream(computing)  # or the next upload could take its memory while it is still in use
+    return moved
 
 
 def part_size(recipe: Recipe, team: Team) -> int:
@@ -46,100 +52,56 @@ def part_size(recipe: Recipe, team: Team) -> int:
     return size
 
 
-class _Steps(torch_data.Dataset[list[Batch] | Exception]):
+class _Loader:
+    """This process's parts of a step's batch."""
+
     def __init__(self, dataset: Dataset, recipe: Recipe, team: Team) -> None:
         self.dataset, self.seed, self.batch_size = dataset, recipe.seed, recipe.batch_size
-        self.size = part_size(recipe, team)
+        self.size, self.pinned = part_size(recipe, team), team.device.type == "cuda"
         self.offsets = [(team.rank * recipe.accumulate + i) * self.size for i in range(recipe.accumulate)]
 
-    def _load(self, step: int) -> list[Batch]:
+    def load(self, step: int) -> list[Batch]:
         starts = (step * self.batch_size + offset for offset in self.offsets)
         return [load_batch(self.dataset, self.seed, range(start, start + self.size)) for start in starts]
 
-    def __getitem__(self, index: int) -> list[Batch] | Exception:
-        if torch_data.get_worker_info() is None:
-            return self._load(index)
-        # Errors travel as values, since the loader would bury a raised one in a traceback.
+    def by(self, count: int, steps: range) -> Generator[list[Batch], None, None]:
+        """With `count` workers."""
+        if count and steps:
+            return workers.from_workers(self.dataset, self.load, steps, count, self.pinned)
+        return (self.load(step) for step in steps)
+
+    def by_need(self, steps: range) -> Generator[list[Batch], None, None]:
+        """Here until workers are seen to pay, then by them, and here again should they fail."""
+        count = 0
+        while steps and not count:
+            began, loading, done = time.perf_counter(), 0.0, 0
+            while steps and (not done or time.perf_counter() - began < workers.WINDOW_SECONDS):
+                mark = time.perf_counter()
+                parts = self.load(steps[0])
+                loading, done, steps = loading + time.perf_counter() - mark, done + 1, steps[1:]
+                yield parts
+            count = workers.workers_wanted(loading / done, (time.perf_counter() - began - loading) / done, len(steps))
+        if not steps:
+            return
+        log.info("Loading is holding up the steps, so it moves to %d worker process(es).", count)
         try:
-            return [_shared(part) for part in self._load(index)]
-        except PixmendError as error:
-            return error
-        except Exception as error:
-            if out_of_memory(error):
-                return MemoryError()
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            return PixmendError(
-                f"A loader worker failed at step {index + 1} with {type(error).__name__}: {first_line(error)} "
-                f"({place.filename}, line {place.lineno}). Set workers=0 for the whole traceback."
-            )
-
-
-def _shared(batch: Batch) -> Batch:
-    """Left to the loader's queue, a failure to do this drops the batch and the run waits for ever."""
-    try:
-        return {key: tensor.share_memory_() for key, tensor in batch.items()}
-    except RuntimeError as error:
-        raise PixmendError(
-            f"A loader worker ran out of shared memory ({first_line(error)}). "
-            "Enlarge /dev/shm (Docker's --shm-size), or set workers=0."
-        ) from error
-
-
-def _start_worker(_: int) -> None:
-    import cv2
-
-    cv2.setNumThreads(0)  # its thread pool does not survive a fork
-    os.environ["OMP_NUM_THREADS"] = "1"  # the workers themselves fill the cores
-    for number in STOP_SIGNALS:  # they reach the whole job, and the trainer needs its workers until it has saved
-        signal.signal(number, signal.SIG_IGN)
-    die_with_parent()
-    keep_freed_memory()
-
-
-@contextmanager
-def _without_main_script(dataset: Dataset) -> Iterator[None]:
-    """Keep spawned workers from running the user's script again, unless the data set may come from there."""
-    main = sys.modules["__main__"]
-    if not isinstance(dataset, OwnDataset) and type(dataset).__module__.startswith("pixmend."):
-        sys.modules["__main__"] = ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
+            with closing(self.by(count, steps)) as loaded:
+                for parts in loaded:
+                    steps = steps[1:]
+                    yield parts
+        except Exception as error:  # nobody asked for workers, and a fault in the data comes up again below
+            log.warning("Loading goes on without workers: %s", first_line(error))
+        yield from self.by(0, steps)
 
 
 def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch], None, None]:
-    """This process's parts of each batch, from step `first` to the end. Closing it ends the workers."""
-    if first == recipe.steps:
-        return
-    # libvips hangs in a forked process, so our data sets get fresh ones. The user's own expects PyTorch's default.
-    fresh = recipe.workers and not isinstance(dataset, OwnDataset)
-    loader = torch_data.DataLoader(
-        _Steps(dataset, recipe, team),
-        batch_size=None,
-        sampler=range(first, recipe.steps),
-        num_workers=recipe.workers,
-        worker_init_fn=_start_worker,
-        multiprocessing_context="spawn" if fresh else None,
-        pin_memory=team.device.type == "cuda",
-        generator=torch.Generator(),  # or the loader would draw from the global one
-    )
-    others = set(multiprocessing.active_children())
-    with _without_main_script(dataset):
-        steps = iter(loader)
-    workers = set(multiprocessing.active_children()) - others
-    try:
-        for parts in steps:
-            if isinstance(parts, Exception):
-                raise parts
-            yield [to_device(part, team.device) for part in parts]
-    except (ConnectionError, EOFError, FileNotFoundError) as error:
-        if not workers:
-            raise
-        # A batch is fetched from the worker that made it. `explaining` knows these words as the loader's.
-        raise RuntimeError("DataLoader worker exited unexpectedly") from error
-    finally:
-        if workers:
-            steps._shutdown_workers()  # pyright: ignore[reportAttributeAccessIssue]
-        for worker in workers:  # a stuck one ignores the loader's SIGTERM
-            worker.kill()
+    """This process's parts of each batch on its device, from step `first` to the end. Closing it ends the workers."""
+    loader, steps = _Loader(dataset, recipe, team), range(first, recipe.steps)
+    if recipe.workers == "auto":
+        loaded = loader.by_need(steps) if workers.is_built_in(dataset) else loader.by(0, steps)
+    else:
+        loaded = loader.by(recipe.workers, steps)
+    stream = torch.cuda.Stream(team.device) if loader.pinned else None
+    with closing(loaded):
+        for parts in loaded:
+            yield [to_device(part, team.device) if stream is None else _upload(part, stream) for part in parts]

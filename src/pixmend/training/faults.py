@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pixmend.errors import PixmendError, first_line
+from pixmend.errors import PixmendError, first_line, out_of_memory
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -56,12 +56,6 @@ def die_with_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def out_of_memory(error: BaseException) -> bool:
-    """PyTorch's CPU allocator raises a plain RuntimeError, so only the words tell."""
-    phrases = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(p in str(error) for p in phrases))
 
 
 @contextmanager

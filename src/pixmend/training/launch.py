@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 from pixmend.errors import PixmendError
 from pixmend.evaluation.team import PeerLost, join_team
 from pixmend.machine import cores, keep_freed_memory
-from pixmend.training.console import show_messages
+from pixmend.messages import show_messages
 from pixmend.training.faults import die_with_parent, handling_stop_signals
 
 T = TypeVar("T")

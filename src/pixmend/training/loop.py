@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from pixmend.contracts import Start, Task
 from pixmend.errors import PixmendError
 from pixmend.evaluation.team import Team, join_team, leads
 from pixmend.files import atomic
+from pixmend.messages import text_log
 from pixmend.training.batches import part_size
 from pixmend.training.checkpoints import Found, find_checkpoint
-from pixmend.training.console import text_log
 from pixmend.training.faults import explaining
 from pixmend.training.folder import Run, RunFolder
+from pixmend.training.host import within_granted_cores
 from pixmend.training.learner import Learner
 from pixmend.training.notify import Notifier
 from pixmend.training.record import check_same_run, describe, earlier_result, recipe_changes
@@ -51,10 +52,17 @@ def train(job: Job) -> Run:
         ExitStack() as opened,
         _logging_failure(),
         explaining(job.out),
+        within_granted_cores(),
         join_team(job.device) as team,
-        torch.random.fork_rng(devices=[]),
+        _keeping_generators(team.device),
     ):
         return folder.finished(_run(job, folder, team, notifier, opened))
+
+
+def _keeping_generators(device: torch.device) -> AbstractContextManager[None]:
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng(devices=[device], device_type=device.type)
 
 
 @contextmanager
@@ -74,6 +82,7 @@ def _run(job: Job, folder: RunFolder, team: Team, notifier: Notifier, opened: Ex
         folder.check_usable()
     torch.default_generator.manual_seed(recipe.seed)
     training = job.task.training(recipe, job.start)
+    training.device = team.device_name
     data = job.sources.open(training, recipe.holdout)
     trainer = Trainer(job.task, Learner(training, recipe, team), data, folder, notifier)
 

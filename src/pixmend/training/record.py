@@ -16,11 +16,22 @@ from pixmend.errors import PixmendError
 from pixmend.evaluation.team import Team
 from pixmend.files import text_digest
 from pixmend.training.folder import RunFolder
-from pixmend.training.learner import autocast_type
 from pixmend.training.sources import OpenData
+from pixmend.training.tuning import tune
 
-FREE_KEYS = {"steps", "accumulate", "workers", "log_every", "validate_every", "checkpoint_every", "keep_checkpoints"}
+FREE_KEYS = {
+    "steps",
+    "accumulate",
+    "workers",
+    "compile",
+    "log_every",
+    "validate_every",
+    "checkpoint_every",
+    "keep_checkpoints",
+}
 """Recipe keys that may change when a run is resumed."""
+_HOW = {"workers", "compile"}
+"""Those that leave no mark on a finished run."""
 MOST_NAMED = 8
 
 
@@ -32,7 +43,7 @@ def describe(recipe: Recipe, data: OpenData, team: Team) -> dict[str, Any]:
             **{name: version(name) for name in ("pixmend", "torch", "numpy")},
             "python": platform.python_version(),
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
-            "arithmetic": str(autocast_type(recipe.precision, device) or torch.float).removeprefix("torch."),
+            "arithmetic": str(tune(recipe, device).dtype or torch.float).removeprefix("torch."),
             "processes": team.size,
             "threads": torch.get_num_threads(),
         },
@@ -58,12 +69,20 @@ def recipe_changes(old: Mapping[str, Any], recipe: Recipe) -> dict[str, str]:
     return _changes(flatten(old), flatten(recipe.model_dump(mode="json")))
 
 
+def _changes_since(old: Mapping[str, Any], recipe: Recipe, new: Mapping[str, Any]) -> dict[str, str]:
+    """The same, from a run's record. Another word for the same arithmetic is no change."""
+    changes = recipe_changes(old["recipe"], recipe)
+    if old["environment"].get("arithmetic") == new["environment"]["arithmetic"]:
+        changes.pop("precision", None)
+    return changes
+
+
 def check_same_run(folder: RunFolder, recipe: Recipe, new: Mapping[str, Any]) -> list[str]:
     """Refuse a command that contradicts the work already in `folder`. Returns the changes that are allowed."""
     old = folder.read_record()
     if not (old and (folder.saved() or folder.model.exists())):
         return []
-    changes = recipe_changes(old["recipe"], recipe)
+    changes = _changes_since(old, recipe, new)
     refused = [phrase for key, phrase in changes.items() if key not in FREE_KEYS]
     if old.get("best_set", new["best_set"]) != new["best_set"]:
         refused.append(f"the first validation set was {old['best_set']} and is now {new['best_set']}")
@@ -86,5 +105,5 @@ def earlier_result(folder: RunFolder, recipe: Recipe, new: Mapping[str, Any]) ->
     old = folder.read_record()
     if "result" not in old or not (folder.model.exists() and folder.best.exists() and folder.report.exists()):
         return None
-    same = old["test_sets"] == new["test_sets"] and not recipe_changes(old["recipe"], recipe)
+    same = old["test_sets"] == new["test_sets"] and not _changes_since(old, recipe, new).keys() - _HOW
     return old["result"] if same else None

@@ -34,6 +34,8 @@ LONGEST_STREAK = 20
 """Non-finite steps in a row that stop a run."""
 DOUBTFUL_STREAK = 3
 """After this many, the weights are not worth saving."""
+SETTLE_EVERY = 20
+"""The most steps that a GPU takes without being asked whether they were finite."""
 
 
 class Trainer:
@@ -73,6 +75,7 @@ class Trainer:
 
     def fit(self) -> None:
         learner, recipe = self.learner, self.recipe
+        pauses = SETTLE_EVERY, recipe.log_every, recipe.validate_every, recipe.checkpoint_every
         with (
             handling_stop_signals(self.stop),
             progress("Training", recipe.steps, learner.step, show=self.team.leads) as advance,
@@ -84,6 +87,8 @@ class Trainer:
             for parts in batches:
                 meter.got_batch()
                 meter.add(learner.advance(parts))
+                if not learner.tuning.queued or any(map(self._due, pauses)):
+                    self._settle()
                 advance(self._log(meter) if self._due(recipe.log_every) else "")
                 self._check_streak()
                 self.unscored = self._due(recipe.validate_every) and bool(self.validator.sets)
@@ -115,11 +120,17 @@ class Trainer:
     def _log(self, meter: Meter) -> str:
         step, steps = self.learner.step, self.recipe.steps
         values = meter.take(self.team, self.recipe.batch_size)
+        if self.learner.skipped:
+            values["skipped"] = self.learner.skipped
         self.tracker.figures(step, values)
         left = timedelta(seconds=round(meter.seconds_per_step(step) * (steps - step)))
         level = logging.DEBUG if sys.stderr.isatty() else logging.INFO  # a terminal has the bar instead
         self.say(f"step {step}/{steps}  {show(values)}  left {left}", level)
         return f"loss {values['loss']:.4g}"
+
+    def _settle(self) -> None:
+        for step in self.learner.settle():
+            self.say(f"Skipped step {step}: its loss or gradient was not finite.", logging.WARNING)
 
     def _check_streak(self) -> None:
         step, streak = self.learner.step, self.learner.streak
@@ -129,8 +140,6 @@ class Trainer:
                 "Check the data for NaN or infinity, or try a lower optim.lr, optim.clip=1 or precision=fp32 "
                 "in a new --out (--resume CHECKPOINT carries this run over)."
             )
-        if streak == 1:
-            self.say(f"Skipped step {step}: its loss or gradient was not finite.", logging.WARNING)
 
     def _between_steps(self) -> None:
         sound = self.learner.streak < DOUBTFUL_STREAK
@@ -138,6 +147,7 @@ class Trainer:
             self._validate()
         stop = self.team.largest(self.stop.number)
         if (stop or (sound and self._due(self.recipe.checkpoint_every))) and self.team.leads:
+            self._settle()
             self._save_checkpoint()
             if stop or not self.validator.sets:
                 self._write_report()

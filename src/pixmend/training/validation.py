@@ -89,6 +89,6 @@ class Validator:
             if self.stopping():
                 break
             seed_step(0, position, 0, team.device)
-            batch = to_device(load_batch(dataset, 0, [position]), team.device)
+            batch = learner.laid_out(to_device(load_batch(dataset, 0, [position]), team.device))
             losses.append(sum(float(loss) for loss in learner.phases[-1].losses(batch).values()))
         return fmean([loss for share in team.gather(losses) for loss in share] or [math.nan])

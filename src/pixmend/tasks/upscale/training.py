@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pixmend.contracts import Architecture, Batch, Dataset, Phase, Start, Training
 from pixmend.errors import PixmendError
-from pixmend.losses.pixel import pixel_losses, unit_range
+from pixmend.losses.pixel import pixel_losses, require_same_shape, unit_range
 from pixmend.ops.colour import LUMA
 from pixmend.tasks.upscale.config import UpscaleRecipe
 from pixmend.tasks.upscale.data import Patches, scoring_pairs, training_pairs
@@ -48,8 +48,7 @@ class UpscaleTraining(Training):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         result, truth = self.network(self._channels(batch["input"])), self._channels(batch["target"])
-        if result.shape != truth.shape:
-            raise PixmendError(f"The network gives {tuple(result.shape)}, but targets are {tuple(truth.shape)}.")
+        require_same_shape(result, truth)
         if self.recipe.loss_range != 1:
             result, truth = result.float() * self.recipe.loss_range, truth * self.recipe.loss_range
         return pixel_losses(self.recipe.losses, result, truth)
@@ -62,5 +61,5 @@ class UpscaleTraining(Training):
         pictures = unit_range(pictures)
         if self.architecture["colors"] == pictures.shape[1]:
             return pictures
-        grey = (pictures * pictures.new_tensor(LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+        grey = sum(share * plane for share, plane in zip(map(float, LUMA), pictures.split(1, dim=1), strict=True))
         return (16 + 219 * grey) / 255
