@@ -2,6 +2,9 @@
 
 import difflib
 import importlib
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
@@ -41,4 +44,13 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise PixmendError(f'This needs {module}. In the pixmend checkout, run: pip install ".[{extra}]"') from error
+        from importlib.metadata import distribution
+
+        # It names the libraries, since pixmend is on no index and its checkout may be gone.
+        ours = distribution("pixmend")
+        listed = (line.partition(";") for line in ours.requires or ())
+        libraries = [library.strip() for library, _, marker in listed if extra in re.findall(r"\w+", marker)]
+        pip = [sys.executable, "-m", "pip", "install"]
+        if ours.read_text("INSTALLER") == "uv":  # whose environments have no pip
+            pip = ["uv", "pip", "install", "--python", sys.executable]
+        raise PixmendError(f"This needs the {extra} extra. Run: {shlex.join([*pip, *libraries])}") from error

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from video import Same, make_video, mender, pan, play
 
 from pixmend import PixmendError
 from pixmend.contracts import Footprint
@@ -16,6 +15,7 @@ from pixmend.files import staging_folder, sweep_drafts
 from pixmend.inference import batch
 from pixmend.media.photo import Photo
 from support import cli, write_photos
+from video import Same, make_video, mender, pan, play
 
 
 class Measures(Photo):

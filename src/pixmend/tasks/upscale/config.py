@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from pixmend.config.recipe import Recipe, Section, Share
+from pixmend.config.recipe import Losses, Recipe, Section, Share
 from pixmend.losses.pixel import PixelLoss
 
 Quality = Annotated[int, Field(ge=1, le=100)]
@@ -62,12 +62,6 @@ class DataConfig(Section):
 class UpscaleRecipe(Recipe):
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
-    losses: dict[PixelLoss, NonNegativeFloat] = Field(default={"l1": 1})
+    losses: Losses[PixelLoss] = {"l1": 1}
     loss_range: PositiveFloat = 1
     """The value of white when losses are taken."""
-
-    @model_validator(mode="after")
-    def _some_loss(self) -> Self:
-        if not any(self.losses.values()):
-            raise ValueError("losses: give at least one a weight above 0.")
-        return self

@@ -15,7 +15,7 @@ _MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 
 def _caller(module: nn.Module) -> Callable[[Tensor], Tensor]:
     device = next(module.parameters(), torch.empty(0)).device
-    return torch.no_grad()(lambda image: module(image.to(device)).float().cpu())
+    return torch.no_grad()(lambda image: module(image.to(device).contiguous()).float().cpu())
 
 
 def _noise(*shape: int) -> Tensor:
