@@ -48,7 +48,7 @@ def test_sritmo_s_two_files_enlarge_as_its_weights_say(tmp_path):
     asked = {
         "features": np.pad(features[0], [(0, 0), (1, 1), (1, 1)]),
         "cell": queries.cell((9, 11), (23, 27)),
-        "corners": queries.corners(queries.Taps.at(rows, 9, 23), queries.Taps.at(cols, 11, 27), 0, 0, 11),
+        "corners": queries.corners_in_whole(rows, cols, (9, 11), (23, 27)),
         "angles": queries.angles(rows, cols, (23, 27), published=False),
     }
     [both] = files["model.both.onnx"].run(None, {name: array[None] for name, array in asked.items()})

@@ -38,10 +38,9 @@ def ask(network, pixels, out_size):
     """(H, W, 6) from the network's own methods, for the whole picture at once."""
     size = pixels.shape[:2]
     rows, cols = np.indices(out_size).reshape(2, -1)
-    taps = queries.Taps.at(rows, size[0], out_size[0]), queries.Taps.at(cols, size[1], out_size[1])
     asked = (
         queries.cell(size, out_size),
-        queries.corners(*taps, 0, 0, size[1]),
+        queries.corners_in_whole(rows, cols, size, out_size),
         queries.angles(rows, cols, out_size, True),
     )
     with torch.no_grad():
@@ -84,7 +83,7 @@ def test_the_losses_are_the_published_ones(published, case):
     batch = {
         "input": case["input_rgb_u8"].transpose(2, 0, 1),
         "cell": queries.cell((12, 20), (48, 80)),
-        "corners": queries.corners(queries.Taps.at(rows, 12, 48), queries.Taps.at(cols, 20, 80), 0, 0, 20),
+        "corners": queries.corners_in_whole(rows, cols, (12, 20), (48, 80)),
         "angles": queries.angles(rows, cols, (48, 80), True),
         "photo": (case["target_ldr"][..., ::-1].reshape(-1, 3) + 1) / 2,
         "target": np.exp(case["target_log_hdr"][..., ::-1].reshape(-1, 3)) - 1e-6,
@@ -162,3 +161,30 @@ def test_each_sample_is_forgiven_its_own_exposure():
     mu_law = [torch.log(1 + 5000 * light) / np.log(5001) for light in (truth * gains.exp(), truth)]
     expected = {"simse": 0, "anchor": 5, "l1": 2, "logl1": float((mu_law[0] - mu_law[1]).abs().mean())}
     assert {name: float(loss) for name, loss in losses.items()} == pytest.approx(expected, abs=1e-4)
+
+
+def plain_queries(network, features, cell, corners, angles):
+    """As the paper has it: both perceptrons whole, on each corner's 3x3 neighbourhood."""
+    patches = torch.nn.functional.unfold(features, 3).mT
+    index, offsets, weights = corners.split([1, 2, 1], dim=-1)
+    around = torch.stack([rows[at[..., 0].long()] for rows, at in zip(patches, index, strict=True)])
+    inputs = torch.cat([around, offsets, cell[:, None, None].expand_as(offsets)], dim=-1)
+    hidden, bgr = ((part(inputs) * weights).sum(1) for part in (network.srmapper.layers[:2], network.srmapper.layers))
+    log_light = network.hdrmapper.layers(torch.cat([hidden, angles], dim=-1))
+    return torch.cat([log_light.flip(-1), (bgr.flip(-1) + 1) / 2], dim=-1)
+
+
+def test_the_rearranged_perceptrons_have_the_plain_ones_gradients():
+    torch.manual_seed(0)
+    network, (rows, cols) = build(SMALL), np.indices((11, 17)).reshape(2, -1)
+    corners = queries.corners_in_whole(rows, cols, (4, 6), (11, 17))
+    features, pull = torch.randn(2, 8, 6, 8, requires_grad=True), torch.randn(2, 187, 6)
+    asked = features, torch.rand(2, 2), torch.tensor(np.stack([corners, corners[:, ::-1]])), torch.randn(2, 187, 2)
+    inputs = [features, *network.srmapper.parameters(), *network.hdrmapper.parameters()]
+
+    ours, plain = (
+        (result, *torch.autograd.grad(result, inputs, pull))
+        for result in (network.both(*asked), plain_queries(network, *asked))
+    )
+
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)

@@ -19,9 +19,12 @@ def _kept(make: Callable[..., Any], arguments: tuple[Hashable, ...], device: tor
         return _upload(make(*arguments), device)
 
 
-@torch.compiler.assume_constant_result
 def constant(make: Callable[..., Any], *arguments: Hashable, device: torch.device) -> Any:
     """`make(*arguments)`, an array or a tuple of them, as tensors. They are shared, so never change one."""
     if torch.compiler.is_exporting() or torch.jit.is_tracing():  # a tracer's tensors must not outlive it
         return _upload(make(*arguments), device)
     return _kept(make, arguments, device)
+
+
+# What `torch.compiler.assume_constant_result` does, without the second that importing the compiler takes.
+vars(constant)["_dynamo_marked_constant"] = True

@@ -64,16 +64,18 @@ class Highlights(Scenes):
             if (lighting := rng.random()) < self.config.sky_chance:
                 put_outdoors(light, rng, sunny=rng.random() < 0.7)
             elif lighting < self.config.sky_chance + self.config.lamp_chance:
-                put_under_lamps(light, rng)
+                put_under_lamps(light, rng, self.config.glow_chance)
             elif rng.random() < self.config.mix_chance:
                 join(light, self.scenes[int(rng.integers(len(self.scenes)))].light.array, rng)
             tint = random_tint(rng)
-            light = cv2.transform(light, tint * random_exposure(light[::4, ::4] @ tint.T, camera, rng))
+            step = max(len(light) // 64, 1)
+            cv2.transform(light, tint * random_exposure(light[::step, ::step] @ tint.T, camera, rng), dst=light)
             photo = random_photo(light, camera, rng)
         scale = self.random_scale(rng)
         small = photo if scale == 1 else resize(photo, (max(round(size[0] / scale), 1), round(size[1] / scale)), "area")
         small = small if scene.photo else random_jpeg(small, camera, rng)
-        return highlight_sample(resize(small, size, "cubic"), light, self.config.points, rng)
+        photo = small if scale == 1 else resize(small, size, "cubic")
+        return highlight_sample(photo, light, self.config.points, rng)
 
 
 class Crops(Scenes):

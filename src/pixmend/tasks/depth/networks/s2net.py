@@ -3,15 +3,15 @@
 Features on the sphere are (B, pixels, channels), in nested order.
 """
 
-import numpy as np
 import torch
-from timm.layers import Mlp
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.ops import healpix
 from pixmend.ops.constants import constant
+from pixmend.ops.linear import Linear
 from pixmend.tasks.depth.networks.encoders import normalise, pyramid_encoder
+from pixmend.tasks.depth.networks.layers import Mlp, SphereConv
 
 _HEAD_WIDTH = 64
 _KEY_RUNS = (16, 4, 1)
@@ -25,28 +25,6 @@ def _norm(width: int) -> nn.Module:
 
 def _size(maps: Tensor) -> tuple[int, int]:
     return int(maps.shape[-2]), int(maps.shape[-1])
-
-
-class SphereConv(nn.Module):
-    """A linear map of each pixel's nine neighbours at level `nside`; with `doubling`, of a map one level coarser.
-
-    Multiplying comes before gathering, so a map that is only copied to its children is multiplied once.
-    """
-
-    taps: Tensor
-
-    def __init__(self, inputs: int, outputs: int, nside: int, doubling: bool = False) -> None:
-        super().__init__()
-        template = nn.Conv1d(inputs, outputs, 9)  # for PyTorch's initialisation
-        self.weight, self.bias = template.parameters()
-        taps = healpix.neighbours(nside).T // (4 if doubling else 1)
-        self.register_buffer("taps", torch.from_numpy(np.ascontiguousarray(taps)), persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = F.pad(x, (0, 0, 0, 1))  # missing neighbours read this pixel
-        weights = self.weight.permute(2, 0, 1).contiguous().unbind()
-        terms = (F.linear(x, weight).index_select(1, taps) for weight, taps in zip(weights, self.taps, strict=True))
-        return sum(terms, self.bias.to(x.dtype))
 
 
 class Residual(nn.Module):
@@ -75,8 +53,8 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, run: int) -> None:
         super().__init__()
-        self.run, self.out = run, nn.Linear(2 * width, width)
-        self.q, self.kv = nn.Linear(width, 2 * width, bias=False), nn.Linear(run * width, 4 * width, bias=False)
+        self.run, self.out = run, Linear(2 * width, width)
+        self.q, self.kv = Linear(width, 2 * width, bias=False), Linear(run * width, 4 * width, bias=False)
 
     def forward(self, x: Tensor, other: Tensor) -> Tensor:
         parts = self.q(x), *self.kv(other.unflatten(1, (-1, self.run)).flatten(2)).chunk(2, dim=-1)
@@ -87,7 +65,7 @@ class Attention(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.mlp = _norm(width), Mlp(width, 4 * width)
+        self.norm, self.mlp = _norm(width), Mlp(width)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.mlp(self.norm(x))
@@ -134,13 +112,13 @@ class Decoder(nn.Module):
     def __init__(self, channels: list[int], width: int, nside: int, fusion: bool, quirks: bool) -> None:
         super().__init__()
         self.nsides, self.quirks = [nside >> level for level in range(4)], quirks
-        self.skips = nn.ModuleList(nn.Sequential(nn.Linear(count, width), nn.ReLU()) for count in channels)
+        self.skips = nn.ModuleList(nn.Sequential(Linear(count, width), nn.ReLU()) for count in channels)
         self.top = SelfAttention(width, nside // 8, quirks) if fusion else Residual(width, nside // 8)
         self.levels = nn.ModuleList(
             Level(width, side, CrossAttention(width, side, run, quirks) if fusion else None)
             for side, run in zip(self.nsides, _KEY_RUNS, strict=False)
         )
-        last = nn.Linear(width // 8, 1)
+        last = Linear(width // 8, 1)
         nn.init.constant_(last.bias, 2)  # a typical depth
         self.head = nn.Sequential(
             SphereConv(width, width // 4, 2 * nside, doubling=True),

@@ -2,13 +2,15 @@
 
 import numpy as np
 import torch
-from timm.layers import DropPath, Mlp
+from timm.layers import DropPath
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.contracts import Tensors
 from pixmend.modelfile.renaming import renamed
 from pixmend.ops.constants import constant
+from pixmend.ops.linear import Linear, eager_on_cpu
+from pixmend.tasks.depth.networks.layers import Mlp
 
 _WINDOW = 7
 SIZES = {
@@ -45,7 +47,7 @@ class _Attention(nn.Module):
     def __init__(self, width: int, shift: int) -> None:
         super().__init__()
         self.shift, self.heads = shift, width // _HEAD_WIDTH
-        self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.qkv, self.proj = Linear(width, 3 * width), Linear(width, width)
         # Flat, so that it is spared weight decay like any other bias.
         self.relative_position_bias_table = nn.Parameter(0.02 * torch.randn((2 * _WINDOW - 1) ** 2 * self.heads))
         rows, cols = (axis.reshape(-1, 1) - axis.ravel() + _WINDOW - 1 for axis in np.indices((_WINDOW, _WINDOW)))
@@ -56,30 +58,42 @@ class _Attention(nn.Module):
         order, back, apart = constant(_windows, height, width, self.shift, device=x.device)
         # One token of zeros stands for all the padding.
         qkv = self.qkv(F.pad(x.flatten(1, 2), (0, 0, 0, 1))).index_select(1, order)
-        queries, keys, values = qkv.view(-1, _WINDOW**2, 3, self.heads, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        qkv = qkv.view(batch * len(apart), _WINDOW**2, 3, self.heads, _HEAD_WIDTH)
+        queries, keys, values = (part.transpose(1, 2) for part in qkv.unbind(2))
         scores = self.relative_position_bias_table.view(-1, self.heads)[self.offsets].permute(2, 0, 1)[None]
         if self.shift:
             scores = scores + apart.repeat(batch, 1, 1, 1)
-        attended = F.scaled_dot_product_attention(queries, keys, values, scores.to(queries.dtype))
-        return self.proj(attended.transpose(1, 2).reshape(batch, -1, channels).index_select(1, back)).view(x.shape)
+        if scores.requires_grad and eager_on_cpu(x):  # no fused kernel gives this gradient, and the fallback is slow
+            attended = ((queries * _HEAD_WIDTH**-0.5) @ keys.transpose(2, 3) + scores).softmax(dim=-1) @ values
+        else:
+            attended = F.scaled_dot_product_attention(queries, keys, values, scores.to(queries.dtype))
+        attended = attended.transpose(1, 2).reshape(batch, len(order), channels)
+        return self.proj(attended.index_select(1, back)).view(x.shape)
 
 
 class _Block(nn.Module):
     def __init__(self, width: int, shift: int, drop_path: float) -> None:
         super().__init__()
         self.norm1, self.attn = nn.LayerNorm(width), _Attention(width, shift)
-        self.norm2, self.mlp = nn.LayerNorm(width), Mlp(width, 4 * width)
+        self.norm2, self.mlp = nn.LayerNorm(width), Mlp(width)
         self.drop = DropPath(drop_path)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.drop(self.attn(self.norm1(x)))
-        return x + self.drop(self.mlp(self.norm2(x)))
+        return self._add(self._add(x, self.norm1, self.attn), self.norm2, self.mlp)
+
+    def _add(self, x: Tensor, norm: nn.Module, branch: nn.Module) -> Tensor:
+        if not (self.training and self.drop.drop_prob and eager_on_cpu(x)):
+            return x + self.drop(branch(norm(x)))
+        # A CPU can see which samples drop the branch without waiting, and spare them the work.
+        scales = self.drop(x.new_ones(len(x), 1, 1, 1))
+        kept = scales.flatten().nonzero()[:, 0]
+        return x.index_add(0, kept, branch(norm(x.index_select(0, kept))) * scales[kept])
 
 
 class _Merge(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.reduction = nn.LayerNorm(4 * width), nn.Linear(4 * width, 2 * width, bias=False)
+        self.norm, self.reduction = nn.LayerNorm(4 * width), Linear(4 * width, 2 * width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.reduction(

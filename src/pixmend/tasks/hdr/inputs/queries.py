@@ -40,6 +40,11 @@ def corners(rows: Taps, cols: Taps, top: int, left: int, width: int) -> np.ndarr
     return table.reshape(4, -1, 4)
 
 
+def corners_in_whole(rows: np.ndarray, cols: np.ndarray, size: Size, out_size: Size) -> np.ndarray:
+    """For the output pixels at `rows` and `cols`, and the features of a whole input of `size`."""
+    return corners(Taps.at(rows, size[0], out_size[0]), Taps.at(cols, size[1], out_size[1]), 0, 0, size[1])
+
+
 def angles(rows: np.ndarray, cols: np.ndarray, size: Size, published: bool) -> np.ndarray:
     """Only published weights get θ, since it jumps at the seam and ties the result to the camera's heading."""
     theta = np.pi * (2 * cols / max(size[1] - 1, 1) - 1) * published

@@ -58,11 +58,10 @@ def query_sample(
     """
     size, out_size = small.shape[:2], light.shape[:2]
     rows, cols = np.divmod(rng.choice(out_size[0] * out_size[1], count, replace=False), out_size[1])
-    taps = queries.Taps.at(rows, size[0], out_size[0]), queries.Taps.at(cols, size[1], out_size[1])
     return {
         "input": small.transpose(2, 0, 1),
         "cell": queries.cell(size, out_size),
-        "corners": queries.corners(*taps, 0, 0, size[1]),
+        "corners": queries.corners_in_whole(rows, cols, size, out_size),
         "angles": queries.angles(top + rows, cols, whole, published=False),
         "photo": to_float(photo[rows, cols]),
         "target": light[rows, cols],

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from torch import nn
 
 from pixmend.contracts import Architecture, Signature
 from pixmend.errors import PixmendError
+from pixmend.tasks.hdr.inputs import queries
 from pixmend.tasks.hdr.networks.gain import CONTEXT, GainNet
 from pixmend.tasks.hdr.networks.sritmo import SRiTMO
 
@@ -37,12 +39,18 @@ def fresh(config: ModelConfig) -> tuple[nn.Module, Architecture]:
 def signatures(architecture: Architecture) -> list[Signature]:
     """Each network's whole-picture stage, and then its per-pixel one."""
 
-    def queries(height: int, width: int) -> dict[str, tuple[int, ...]]:
-        features, count = (1, architecture["width"], height // 8, width // 8), height * width // 16
-        return {"features": features, "cell": (1, 2), "corners": (1, 4, count, 4), "angles": (1, count, 2)}
+    def asked(height: int, width: int) -> dict[str, tuple[int, ...] | np.ndarray]:
+        size, out_size = (height // 8, width // 8), (height // 3, width // 3)
+        rows, cols = np.indices(out_size).reshape(2, -1)
+        return {
+            "features": (1, architecture["width"], size[0] + 2, size[1] + 2),
+            "cell": (1, 2),
+            "corners": queries.corners_in_whole(rows, cols, size, out_size)[None],
+            "angles": (1, len(rows), 2),
+        }
 
     if architecture["name"] == "sritmo":
-        return [Signature(lambda *size: {"photo": (1, 3, *size)}), Signature(queries, "both")]
+        return [Signature(lambda *size: {"photo": (1, 3, *size)}), Signature(asked, "both")]
     return [
         Signature(lambda *size: {"overview": (1, 4, *size)}, "study"),
         Signature(lambda *size: {"around": (1, 16, *size), "context": (1, CONTEXT, *size)}, "gain"),

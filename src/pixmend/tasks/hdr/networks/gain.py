@@ -75,7 +75,7 @@ class GainNet(nn.Module):
 
     def sources(self, maps: Tensor, overview: Tensor) -> Tensor:
         """(B, 3, h, w): radiance times `row_areas` in each cell, from sources too small and bright for `gain`."""
-        strength, tint = maps[:, CONTEXT : CONTEXT + 1], maps[:, CONTEXT + 1 :]
+        strength, tint = maps[:, CONTEXT:].split([1, 3], dim=1)
         burnt = F.avg_pool2d(overview[:, 3:], 2)
         return burnt * torch.exp(10 * torch.tanh(strength / 5) + torch.tanh(tint - tint.mean(1, keepdim=True)))
 

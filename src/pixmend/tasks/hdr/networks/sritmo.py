@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pixmend.ops.linear import Linear, linear
+
 
 class Block(nn.Module):
     def __init__(self, width: int) -> None:
@@ -32,10 +34,18 @@ class Encoder(nn.Module):
 
 
 class Mapper(nn.Module):
+    """A perceptron. `SRiTMO` applies its first layer in parts, so `forward` starts from the first hidden vectors."""
+
     def __init__(self, *widths: int) -> None:
         super().__init__()
-        self.linear = [nn.Linear(before, after) for before, after in itertools.pairwise(widths)]
-        self.layers = nn.Sequential(*[part for layer in self.linear for part in (layer, nn.ReLU(inplace=True))][:-1])
+        self.linear = [Linear(before, after) for before, after in itertools.pairwise(widths)]
+        # Not in place: these results are views, whose gradients would then be copied whole.
+        self.layers = nn.Sequential(*[part for layer in self.linear for part in (layer, nn.ReLU())][:-1])
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        hidden = self.layers[2:-1](hidden)
+        with torch.autocast(hidden.device.type, enabled=False):  # bfloat16 would round radiance by several percent
+            return self.layers[-1](hidden.float())
 
 
 def _conv(before: int, after: int) -> nn.Conv2d:
@@ -62,7 +72,7 @@ class SRiTMO(nn.Module):
     def both(self, features: Tensor, cell: Tensor, corners: Tensor, angles: Tensor) -> Tensor:
         """(B, Q, 6): log radiance, then display RGB in about 0..1."""
         hidden = self._hidden(features, cell, corners)
-        bgr = _blend([self.srmapper.layers[2:](vectors).float() for vectors in hidden], corners)
+        bgr = _blend([self.srmapper(vectors) for vectors in hidden], corners)
         return torch.cat([self._radiance(hidden, corners, angles), (bgr.flip(-1) + 1) / 2], dim=-1)
 
     @torch.no_grad()
@@ -85,18 +95,31 @@ class SRiTMO(nn.Module):
         first = self.srmapper.linear[0]
         kernel, by_offset, by_cell = first.weight.split([9 * features.shape[1], 2, 2], dim=1)
         maps = F.conv2d(features, kernel.unflatten(1, (-1, 3, 3)), first.bias)
-        table = maps.flatten(2).transpose(1, 2) + F.linear(cell, by_cell)[:, None]
-        starts = torch.arange(len(table), device=table.device)[:, None] * table.shape[1]
+        table = maps.flatten(2).transpose(1, 2) + (cell[:, None] * by_cell).sum(2)[:, None]
+        starts = torch.arange(table.shape[0], device=table.device)[:, None] * table.shape[1]
         rows = table.flatten(0, 1)
         return [
-            F.relu(F.embedding(corner[..., 0].long() + starts, rows) + F.linear(corner[..., 1:3], by_offset))
+            _activate(F.embedding((corner[..., 0].long() + starts).flatten(), rows), corner[..., 1:3], by_offset)
             for corner in corners.unbind(1)
         ]
 
     def _radiance(self, hidden: list[Tensor], corners: Tensor, angles: Tensor) -> Tensor:
-        return self.hdrmapper.layers(torch.cat([_blend(hidden, corners), angles], dim=-1)).float().flip(-1)
+        first = self.hdrmapper.linear[0]
+        by_hidden, by_angle = first.weight.split([first.in_features - 2, 2], dim=1)
+        sums = linear(_blend(hidden, corners), by_hidden, first.bias).flatten(0, 1)
+        return self.hdrmapper(_activate(sums, angles, by_angle)).flip(-1)
+
+
+def _activate(sums: Tensor, coordinates: Tensor, weight: Tensor) -> Tensor:
+    """Finish a layer: add to its (B·Q, C) `sums` what (B, Q, 2) coordinates give, in float32, and apply the ReLU."""
+    with torch.autocast(sums.device.type, enabled=False):
+        hidden = torch.addmm(sums.float(), coordinates.flatten(0, 1), weight.T).relu_()
+    return hidden.unflatten(0, coordinates.shape[:2])
 
 
 def _blend(values: list[Tensor], corners: Tensor) -> Tensor:
-    a, b, c, d = (value * corner[..., 3:] for value, corner in zip(values, corners.unbind(1), strict=True))
-    return a + b + c + d
+    weights = corners[..., 3:].unbind(1)
+    total = values[0] * weights[0]
+    for value, weight in zip(values[1:], weights[1:], strict=True):
+        total = torch.addcmul(total, value, weight)
+    return total

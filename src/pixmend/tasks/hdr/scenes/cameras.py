@@ -9,6 +9,7 @@ import numpy as np
 
 from pixmend.ops.colour import brightest, dimmest, photograph, to_grey
 from pixmend.ops.jpeg import jpeg
+from pixmend.ops.strips import strips
 
 if TYPE_CHECKING:
     from pixmend.tasks.hdr.config import Camera
@@ -50,8 +51,12 @@ def random_photo(light: np.ndarray, camera: Camera, rng: np.random.Generator) ->
         tones = 0.18 * (tones / 0.18) ** rng.uniform(0.9, 1.15)
         knee = rng.uniform(0.4, 0.99)
         tones = np.minimum(tones, knee) + (1 - knee) * np.tanh((tones - knee).clip(min=0) / (1 - knee))
-    steps = cv2.multiply(cv2.sqrt(light).reshape(len(light), -1), (_STEPS - 1) / _TOP**0.5, dtype=cv2.CV_16U)
-    return cv2.LUT(steps, np.pad(photograph(tones), (0, 2**16 - _STEPS), mode="edge")).reshape(light.shape)
+    curve, photo = np.pad(photograph(tones), (0, 2**16 - _STEPS), mode="edge"), np.empty(light.shape, np.uint8)
+    for rows in strips(light.shape, 1 << 14):
+        roots = cv2.sqrt(light[rows]).reshape(-1, 3 * light.shape[1])
+        steps = cv2.multiply(roots, (_STEPS - 1) / _TOP**0.5, dtype=cv2.CV_16U)
+        photo[rows] = cv2.LUT(steps, curve).reshape(-1, *light.shape[1:])
+    return photo
 
 
 def random_jpeg(photo: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:
