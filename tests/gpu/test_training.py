@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import torch
 from safetensors.torch import load_file
+
 from training import rig
 from training.steps import every_setup, learner_and_batch
 

@@ -1,10 +1,9 @@
 """SRConvNet (Li et al., IJCV 2024).
 
-Features stay (B, H, W, C): layer norm is then fused, and 1x1 convolutions are matrix products.
+Features stay (B, H, W, C): layer norm is then fused, and interleaved real and imaginary channels are a view.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -12,18 +11,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.contracts import Tensors
+from pixmend.ops.linear import eager_on_cpu
+from pixmend.tasks.upscale.networks.convolutions import depthwise_each, pointwise, spatial, sum_taps
 from pixmend.tasks.upscale.networks.strips import Strips
 
 _UPSAMPLER_SIDE = 32
 """The upsampler holds 4 KB for each input pixel, so it takes small squares."""
+_THREAD_PIXELS = 2048
+"""How much of a batch each CPU thread takes through the network at once, so that it stays in the cache."""
 
 
-def _pointwise(conv: nn.Conv2d, features: Tensor) -> Tensor:
-    return F.linear(features, conv.weight.flatten(1), conv.bias)
-
-
-def _spatial(layer: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
-    return layer(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+def _hermitian(spectrum: Tensor, width: int) -> Tensor:
+    """Without the imaginary parts of its first column and, for an even `width`, its last."""
+    columns = torch.arange(spectrum.shape[2], device=spectrum.device)[:, None]
+    kept = torch.stack([columns >= 0, 2 * columns % width != 0], 2)
+    return torch.view_as_complex(torch.view_as_real(spectrum) * kept)
 
 
 class FourierModulation(nn.Module):
@@ -36,28 +38,32 @@ class FourierModulation(nn.Module):
         self.CPE = nn.Conv2d(width, width, 3, padding=1, groups=width)
 
     def forward(self, features: Tensor, strips: Strips) -> Tensor:
-        spectrum = strips(lambda rows: torch.fft.rfft(self.norm(rows), dim=2, norm="ortho"), features, into="wide")
+        normal = strips(self.norm, features, into="first")
+        spectrum = strips(lambda rows: torch.fft.rfft(rows.float(), dim=2, norm="ortho"), normal, into="second")
         spectrum = strips(self._mix_spectrum, spectrum, into=spectrum, axis=2)
-        # The spectrum is not Hermitian. The CPU's inverse ignores these parts; other back ends need not.
-        spectrum.imag[:, :, [0] if features.shape[2] % 2 else [0, -1]] = 0
-        logits = strips(self._logits, spectrum, features, into="logits")
+        logits = strips(self._logits, spectrum, normal, into=normal)
+        if strips.whole:
+            return self._project(features, logits.flatten(1, 2).softmax(1).view_as(features))
         total = strips(lambda rows: rows.logsumexp(2, keepdim=True), logits).logsumexp(1, keepdim=True)
-
-        def project(features: Tensor, logits: Tensor) -> Tensor:
-            softmax = (logits - total).exp()
-            return features + _pointwise(self.proj, _spatial(self.CPE, features) + softmax)
-
-        return strips(project, features, logits, into=features, halo=1)
+        return strips(
+            lambda rows, own: self._project(rows, (own - total).exp()), features, logits, into=features, halo=1
+        )
 
     def _mix_spectrum(self, columns: Tensor) -> Tensor:
-        spectrum = torch.view_as_real(torch.fft.fft(columns, dim=1, norm="ortho")).flatten(3)
-        spectrum = F.gelu(_pointwise(self.spectral, spectrum)).float().unflatten(3, (-1, 2))
+        spectrum = torch.view_as_real(torch.fft.fft(columns, dim=1, norm="ortho").contiguous()).flatten(3)
+        spectrum = F.gelu(pointwise(spectrum, self.spectral.weight)).float().unflatten(3, (-1, 2))
         return torch.fft.ifft(torch.view_as_complex(spectrum), dim=1, norm="ortho")
 
-    def _logits(self, spectrum: Tensor, features: Tensor) -> Tensor:
-        sharpness = self.layer_scale.repeat_interleave(features.shape[3] // len(self.layer_scale))
-        modulation = torch.fft.irfft(spectrum, features.shape[2], dim=2, norm="ortho")
-        return _pointwise(self.v, self.norm(features)) * sharpness * modulation
+    def _logits(self, spectrum: Tensor, normal: Tensor) -> Tensor:
+        width, channels = normal.shape[2:]
+        if not eager_on_cpu(normal):  # the CPU's inverse ignores those parts; other back ends need not
+            spectrum = _hermitian(spectrum, width)
+        sharpness = self.layer_scale[:, None].expand(-1, channels // len(self.layer_scale)).flatten()
+        modulation = torch.fft.irfft(spectrum, width, dim=2, norm="ortho")
+        return pointwise(normal, self.v.weight, self.v.bias) * modulation * sharpness
+
+    def _project(self, features: Tensor, softmax: Tensor) -> Tensor:
+        return features + pointwise(spatial(self.CPE, features) + softmax, self.proj.weight, self.proj.bias)
 
 
 class DynamicConv(nn.Module):
@@ -72,13 +78,11 @@ class DynamicConv(nn.Module):
 
     def forward(self, features: Tensor, mean: Tensor) -> Tensor:
         """`mean` (B, C) is taken over the whole image, of which `features` may be a strip."""
-        batch, height, width, channels = features.shape
-        gates = _pointwise(self.gate_out, F.gelu(_pointwise(self.gate_in, mean))).sigmoid()
-        weight = torch.tensordot(gates, self.aggregation["weight"], 1).flatten(0, 1)
-        bias = (gates @ self.aggregation["bias"]).flatten()
-        convolve = partial(F.conv2d, weight=weight, bias=bias, padding=weight.shape[-1] // 2, groups=len(weight))
-        mixed = _spatial(convolve, features.permute(1, 2, 0, 3).reshape(1, height, width, -1))
-        return mixed.reshape(height, width, batch, channels).permute(2, 0, 1, 3)
+        hidden = F.gelu(pointwise(mean, self.gate_in.weight, self.gate_in.bias))
+        gates = pointwise(hidden, self.gate_out.weight, self.gate_out.bias).sigmoid()
+        kernels = self.aggregation["weight"]
+        weight = (gates @ kernels.flatten(1)).unflatten(1, (-1, *kernels.shape[3:]))
+        return depthwise_each(features, weight, gates @ self.aggregation["bias"])
 
 
 class DynamicMixing(nn.Module):
@@ -89,17 +93,22 @@ class DynamicMixing(nn.Module):
         self.conv1, self.conv2 = DynamicConv(width, 5, kernels), DynamicConv(width, 7, kernels)
 
     def forward(self, features: Tensor, strips: Strips) -> Tensor:
-        wide = strips(lambda rows: F.gelu(_pointwise(self.proj_in, self.norm(rows))), features, into="wide")
-        means = wide.mean((1, 2)).chunk(2, dim=1)
+        normal = strips(self.norm, features, into="first")
+        weights, biases = (tensor.chunk(2) for tensor in self.proj_in.parameters())
+        halves = [
+            strips(lambda rows, half=half: F.gelu(pointwise(rows, weights[half], biases[half])), normal, into=into)
+            for half, into in enumerate(["second", normal])
+        ]
+        means = [half.mean((1, 2)) for half in halves]
 
-        def mix(features: Tensor, wide: Tensor) -> Tensor:
+        def mix(features: Tensor, *halves: Tensor) -> Tensor:
             # Alternate columns of the projection stand in for interleaving the two halves.
             for half, (conv, bias) in enumerate([(self.conv1, self.proj_out.bias), (self.conv2, None)]):
-                mixed = F.gelu(conv(wide.chunk(2, dim=3)[half], means[half]))
-                features = features + F.linear(mixed, self.proj_out.weight.flatten(1)[:, half::2], bias)
+                mixed = F.gelu(conv(halves[half], means[half]))
+                features = features + pointwise(mixed, self.proj_out.weight[:, half::2], bias)
             return features
 
-        return strips(mix, features, wide, into=features, halo=3)
+        return strips(mix, features, *halves, into=features, halo=3)
 
 
 class Block(nn.Module):
@@ -112,17 +121,19 @@ class Block(nn.Module):
 
 
 class Enlarge(nn.Conv2d):
-    """A 1x1 convolution, pixel shuffle and GELU. Reordered weights let the shuffle move whole pixels."""
+    """A 1x1 convolution and GELU, ahead of a pixel shuffle that is left for later.
+
+    (B, H, W, C) gives (B, H, W·factor², C), with the pixels that each one becomes side by side.
+    """
 
     def __init__(self, width: int, factor: int) -> None:
         super().__init__(width, width * factor**2, 1)
         self.factor = factor
 
     def forward(self, input: Tensor) -> Tensor:
-        batch, height, width, channels = input.shape
-        weight, bias = (tensor.view(channels, self.factor**2, -1).transpose(0, 1) for tensor in self.parameters())
-        cells = F.gelu(F.linear(input, weight.flatten(0, 1), bias.flatten())).unflatten(3, (self.factor, -1))
-        return cells.transpose(2, 3).reshape(batch, height * self.factor, width * self.factor, channels)
+        batch, height, _, channels = input.shape
+        weight, bias = (tensor.reshape(channels, self.factor**2, -1).transpose(0, 1) for tensor in self.parameters())
+        return F.gelu(pointwise(input, weight.flatten(0, 1), bias.flatten())).reshape(batch, height, -1, channels)
 
 
 class SRConvNet(nn.Module):
@@ -135,17 +146,32 @@ class SRConvNet(nn.Module):
         self.tail = nn.Conv2d(width, colors, 3, padding=1)
 
     def forward(self, image: Tensor) -> Tensor:
+        together = max(_THREAD_PIXELS * torch.get_num_threads() // image[0, 0].numel(), 1) if eager_on_cpu(image) else 0
+        if 0 < together < len(image):
+            return torch.cat([self._upscale(part) for part in image.split(together)])
+        return self._upscale(image)
+
+    def _upscale(self, image: Tensor) -> Tensor:
         # The published weights work in 0..255.
-        shallow = _spatial(self.to_feat, (255 * image).permute(0, 2, 3, 1).contiguous()).float()
+        shallow = spatial(self.to_feat, (255 * image).permute(0, 2, 3, 1).contiguous()).float()
         deep, strips = shallow.clone(), Strips(image)
         for block in self.blocks:
             deep = block(deep, strips)
         squares = partial(strips, self._reconstruct, axis=2, halo=1, step=_UPSAMPLER_SIDE)
-        detail = strips(squares, deep, shallow, into="logits", halo=1, step=_UPSAMPLER_SIDE)
+        detail = strips(squares, deep, shallow, into="first", halo=1, step=_UPSAMPLER_SIDE)
         return F.interpolate(image, scale_factor=self.scale, mode="bilinear").add_(detail.permute(0, 3, 1, 2))
 
     def _reconstruct(self, deep: Tensor, shallow: Tensor) -> Tensor:
-        return _spatial(self.tail, self.upsampling(deep + shallow)).float() / 255
+        """The tail's nine taps are taken ahead of the shuffle, which then moves 27 channels once, not 64 twice."""
+        batch, height, width, _ = deep.shape
+        weight, bias = self.tail.parameters()
+        taps = pointwise(self.upsampling(deep + shallow), weight.permute(2, 3, 0, 1).flatten(0, 2))
+        # Each stage has left an axis of rows and one of columns beside the input's.
+        sides = [2] * 4 if self.scale == 4 else [self.scale] * 2
+        rows, columns = range(3, 3 + len(sides), 2), range(4, 3 + len(sides), 2)
+        taps = taps.reshape(batch, height, width, *sides, -1).permute(0, 1, *rows, 2, *columns, -1)
+        taps = taps.reshape(batch, height * self.scale, width * self.scale, -1)
+        return (sum_taps(taps.float()) + bias) / 255
 
 
 def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:

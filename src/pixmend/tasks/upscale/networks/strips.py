@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from pixmend.ops.linear import eager_on_cpu
+
 _STRIP_PIXELS = 12_288
 
 
@@ -17,7 +19,7 @@ class Strips:
     """
 
     def __init__(self, like: Tensor) -> None:
-        self.whole = torch.is_grad_enabled() or torch.compiler.is_compiling() or not like.is_cpu
+        self.whole = torch.is_grad_enabled() or not eager_on_cpu(like)
         self._slots: dict[str, Tensor] = {}
 
     def __call__(
