@@ -19,16 +19,16 @@ from pixmend.config.recipe import Optim
 from pixmend.errors import PixmendError
 
 _ADAM_STATE = ("exp_avg", "exp_avg_sq", "step")
-_MUON_DEFAULTS: dict[str, Any] = {
+_MUON_SETTINGS: dict[str, Any] = {
     "ns_steps": 5,
     "ns_coefficients": "quintic",
     "safety_factor": 1.0,
     "adjust_lr_fn": "match_rms_adamw",
-    "conv_mode": "flatten",
-    "normalize_spatial": True,
     "scale_eps": False,
+    "conv_mode": "batched",
+    "normalize_spatial": False,
 }
-"""Those of timm's class, which its function lacks."""
+"""The defaults of timm's class, but for the last two, which make a tensor's last axis a stack of matrices."""
 
 
 def parameter_groups(network: nn.Module, config: Optim) -> list[dict[str, Any]]:
@@ -173,8 +173,9 @@ class Muon(Adam):
         return ["momentum_buffer"] if _is_suitable_for_muon(weight) else _ADAM_STATE
 
     def _update(self, weights: list[Tensor], rate: float, decay: float) -> None:
-        if matrices := [weight for weight in weights if "step" not in self.state[weight]]:
-            self._muon(matrices, rate, decay)
+        matrices = [weight for weight in weights if "step" not in self.state[weight]]
+        for shape in dict.fromkeys(weight.shape for weight in matrices):
+            self._muon([weight for weight in matrices if weight.shape == shape], rate, decay)
         if others := [weight for weight in weights if "step" in self.state[weight]]:
             columns = self._columns(others, *_ADAM_STATE)
             if self.config.nesterov:  # the kernel moves a copy of the mean a second time, which looks ahead
@@ -183,17 +184,22 @@ class Muon(Adam):
             self._adam(columns, rate, decay)
 
     def _muon(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        """Weights of one shape go as a stack, since a small matrix costs more to call than to multiply."""
         from timm.optim.muon import muon
 
+        columns = self._columns(weights, "momentum_buffer")
+        stacks = [torch.stack(column).flatten(2) for column in columns]
         muon(
-            *self._columns(weights, "momentum_buffer"),
+            *([stack.permute(1, 2, 0)] for stack in stacks),
             lr=rate,
             weight_decay=decay,
             momentum=self.config.momentum,
             nesterov=self.config.nesterov,
             eps=self.config.eps,
-            **_MUON_DEFAULTS,
+            **_MUON_SETTINGS,
         )
+        for column, stack in zip(columns[::2], stacks[::2], strict=True):
+            torch._foreach_copy_(column, stack.view(-1, *column[0].shape).unbind())
 
 
 def make_optimiser(network: nn.Module, config: Optim) -> Optimiser:
