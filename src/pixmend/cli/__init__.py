@@ -3,7 +3,7 @@
 import sys
 
 from pixmend.cli.commands import app
-from pixmend.errors import PixmendError
+from pixmend.errors import PixmendError, out_of_memory
 from pixmend.machine import keep_freed_memory
 from pixmend.messages import show_messages
 
@@ -18,8 +18,6 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
     except (MemoryError, RuntimeError) as error:
-        from pixmend.training.faults import out_of_memory
-
         if not out_of_memory(error):
             raise
         sys.exit("Error: out of memory.")
