@@ -10,10 +10,12 @@ from skimage.metrics import peak_signal_noise_ratio
 import pixmend
 from contract.cases.inpaint import pan, write_frames
 from pixmend.errors import PixmendError
-from pixmend.media.clip import open_clip
+from pixmend.media.clip import ArrayClip, open_clip
+from pixmend.media.cuts import mark_cuts
 from pixmend.media.video import Encoding, write_video
-from pixmend.tasks.inpaint.plates import distant_parts
-from pixmend.tasks.inpaint.predictor import FlowFill
+from pixmend.tasks.inpaint.holes.plates import distant_parts
+from pixmend.tasks.inpaint.options import InpaintOptions
+from pixmend.tasks.inpaint.predictors.fill import FlowFill
 from support import cli
 
 SIZE = 96, 128
@@ -98,6 +100,20 @@ def test_the_hole_is_never_read():
     )
 
     np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(("cut", "flicker"), [(False, True), (True, False)], ids=["faked", "hidden"])
+def test_what_lies_in_the_hole_does_not_sway_cuts(cut, flicker):
+    frames = np.concatenate([filmed(4), pan(4, SIZE)]) if cut else filmed(8)
+    mask = np.zeros(SIZE, bool)
+    mask[:, 28:] = True
+    contents = [pan(1, SIZE, seed=1 + flicker * (index // 4))[0] for index in range(8)]
+    clip = ArrayClip(list(np.where(mask[..., None], contents, frames)))
+
+    scenes = FlowFill(None, InpaintOptions(mask=mask, dilate=0), clip).scenes(clip)
+
+    assert any(frame.cut for frame in mark_cuts(clip)) != cut
+    assert [frame.index for frame in scenes if frame.cut] == [4] * cut
 
 
 def test_nothing_crosses_a_cut():

@@ -10,8 +10,8 @@ from pixmend.errors import PixmendError
 from pixmend.media.flow import FLOW
 from pixmend.media.frame import Frame
 from pixmend.media.mask import open_masks
-from pixmend.tasks.inpaint.plates import dilate
-from pixmend.tasks.inpaint.shapes import paint_outlines, random_outlines
+from pixmend.tasks.inpaint.footage.shapes import paint_outlines, random_outlines
+from pixmend.tasks.inpaint.holes.plates import dilate
 
 DISC = np.hypot(*(np.indices((48, 64)) - 22)) < 13
 CORNER = np.zeros((48, 64), bool)

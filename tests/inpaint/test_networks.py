@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 import torch
 
+from pixmend.modelfile.renaming import renamed
+from pixmend.ops.tensor_warp import warp
+from pixmend.ops.warp import grid
 from pixmend.tasks.inpaint import losses
 from pixmend.tasks.inpaint.networks import build
 from pixmend.tasks.inpaint.networks.critic import Critic
 from pixmend.tasks.inpaint.networks.fgt import Fgt, normalise_flow
-from pixmend.tasks.inpaint.networks.published import critic_weights, recognise
+from pixmend.tasks.inpaint.networks.published import recognise
 from support import reference_weights
 
 
@@ -65,7 +68,8 @@ def test_the_generator_and_its_losses_match_the_reference(shared):
 
 def test_the_critic_and_the_hinge_losses_match_the_reference(shared):
     critic, given = Critic().eval(), case(shared, "fgt_discriminator")
-    critic.load_state_dict(critic_weights(reference_weights(shared, "fgt_discriminator")))
+    names = {**{rf"^conv\.{2 * i}\.": f"{i}." for i in range(6)}, "weight_orig": "weight", "weight_": ""}
+    critic.load_state_dict(renamed(reference_weights(shared, "fgt_discriminator"), names))
     real, fake = (given[name][None] / 127.5 - 1 for name in ("real", "fake"))
     layers = record(critic, {f"conv.{2 * i + 1}": str(i) for i in range(5)})
 
@@ -96,30 +100,37 @@ def test_the_flow_networks_match_the_reference(shared, name, count):
     assert_near(network.edges(flow).sigmoid(), given["edge"], 2e-4)
 
 
-def test_the_flow_losses_match_the_reference_when_its_faults_are_asked_for(shared):
+def test_the_flow_losses_match_the_reference_given_its_three_slips(shared, monkeypatch):
     given = case(shared, "lafc")
     flow, truth, hole = given["loss_prediction"], given["flows"][:, :, 1], given["masks"][:, :, 1]
-    composite = torch.lerp(truth, flow, hole)
+    composite, frames = torch.lerp(truth, flow, hole), (given["frame"] / 255, given["next_frame"] / 255)
+    # The authors weigh blue by 0.110, warp up to half a pixel off, and take probabilities and targets for logits.
+    monkeypatch.setattr(losses, "_GREY", [255 * weight for weight in (0.299, 0.587, 0.110)])
+    points, sides = torch.tensor(grid(hole.shape[2:])).permute(2, 0, 1), torch.tensor(hole.shape[:1:-1]).view(2, 1, 1)
+    astray = [(points + exact) * sides / (sides - 1) - 0.5 - points for exact in (composite, truth)]
+    edges = given["edge_target"]
+    balance = (edges - edges.mean((1, 2, 3), keepdim=True)).abs()
+    outside = 5 * torch.nn.functional.binary_cross_entropy_with_logits(edges, edges, balance * (1 - hole))
 
     ours = {
         "hole": losses.masked_l1(flow, truth, hole),
         "valid": losses.masked_l1(flow, truth, 1 - hole),
         "smooth1": losses.smoothness(composite, hole, 1),
         "smooth2": losses.smoothness(composite, hole, 2),
-        "census": losses.census(composite, truth, hole, given["frame"] / 255, given["next_frame"] / 255, faulty=True),
-        "edge": losses.edge_loss(given["edge"].logit(), given["edge_target"], hole, faulty=True),
+        "census": losses.census(*astray, hole, *frames),
+        "edge": losses.edge_loss(given["edge"], edges, hole) + outside,
     }
 
     for name, value in ours.items():
         assert_near(value, given[f"loss_{name}"], 1e-5)
 
 
-def test_by_default_the_warp_is_exact_and_perfect_edges_cost_nothing():
+def test_the_warp_is_exact_and_perfect_edges_cost_nothing():
     image = torch.arange(35.0).reshape(1, 1, 5, 7)
     flow = torch.tensor([2.0, 1.0]).view(1, 2, 1, 1).expand(1, 2, 5, 7)
     edges = (image % 4 == 0).float()
 
-    assert_near(losses.warp(image, flow)[..., :-1, :-2], image[..., 1:, 2:], 1e-4)
+    assert_near(warp(image, flow)[..., :-1, :-2], image[..., 1:, 2:], 1e-4)
     assert losses.edge_loss(40 * edges - 20, edges, (image > 9).float()) < 1e-6
 
 

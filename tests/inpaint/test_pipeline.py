@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -6,10 +8,10 @@ from torch import nn
 import pixmend
 from contract.cases.inpaint import pan
 from pixmend.errors import PixmendError
+from pixmend.tasks.inpaint.motion.raft import Raft
 from pixmend.tasks.inpaint.networks import build
 from pixmend.tasks.inpaint.networks.fgt import Fgt
-from pixmend.tasks.inpaint.pipeline import Pipeline
-from pixmend.tasks.inpaint.raft import Raft
+from pixmend.tasks.inpaint.predictors.network import Pipeline
 from support import reference_weights
 
 BOX = {"box": (30, 16, 16, 16), "dilate": 0}
@@ -96,7 +98,7 @@ def test_a_long_clip_streams_with_bounded_windows_and_one_encoding_a_frame(monke
 def test_raft_runs_from_a_file_of_torchvisions_weights(tmp_path, monkeypatch):
     from torchvision.models.optical_flow import raft_large
 
-    monkeypatch.setattr("pixmend.tasks.inpaint.raft.ITERATIONS", 1)
+    monkeypatch.setattr("pixmend.tasks.inpaint.motion.raft.ITERATIONS", 1)
     network, frames = raft_large(), pan(2, speed=4)
     # A flow head of constant output: one cell, which is 8 pixels of the enlarged frame, leftwards.
     nn.init.zeros_(network.update_block.flow_head.conv2.weight)
@@ -108,5 +110,8 @@ def test_raft_runs_from_a_file_of_torchvisions_weights(tmp_path, monkeypatch):
 
     np.testing.assert_allclose(flow[8:-8, 8:-8].reshape(-1, 2) - (-4, 0), 0, atol=1e-3)
     assert pixmend.load("inpaint")(frames, flow=str(tmp_path / "raft.pth"), **BOX).shape == frames.shape
+    with mock.patch("pixmend.tasks.inpaint.motion.raft.torch_device", return_value=torch.device("cpu")) as chosen:
+        pixmend.load("inpaint", device="cpu")(frames[:1], flow=str(tmp_path / "raft.pth"), **BOX)
+    chosen.assert_called_once_with("cpu")
     with pytest.raises(PixmendError, match="raft_large"):
         Raft(str(tmp_path / "other.pth"))

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pixmend.ops.fill import laplace_fill, poisson_fill, smooth_fill
-from pixmend.tasks.inpaint.gradients import fused_gradients, integrate
-from pixmend.tasks.inpaint.motion import Motion
-from pixmend.tasks.inpaint.plates import Box, Plate
+from pixmend.tasks.inpaint.holes.plates import Box, Plate
+from pixmend.tasks.inpaint.motion.gradients import fused_gradients, integrate
+from pixmend.tasks.inpaint.motion.measuring import Motion
 from support import photo
 
 

@@ -14,8 +14,8 @@ from pixmend.contracts import Draw
 from pixmend.errors import PixmendError
 from pixmend.media.flow import FLOW
 from pixmend.media.video import write_video
-from pixmend.tasks.inpaint import footage
 from pixmend.tasks.inpaint.data import flow_edges
+from pixmend.tasks.inpaint.footage import shots as footage
 from support import assert_same_weights
 
 SHORT = {"steps": 2, "batch_size": 2, "workers": 0, "checkpoint_every": 1, "holdout": 0, "data.size": [48, 80]}

@@ -11,8 +11,9 @@ from torchvision.ops import deform_conv2d
 import pixmend
 from pixmend.api.training import open_recipe
 from pixmend.contracts import Start
-from pixmend.tasks.unroll.networks import build, recognise
+from pixmend.tasks.unroll.networks import build
 from pixmend.tasks.unroll.networks.operations import correlate, deform, splat
+from pixmend.tasks.unroll.networks.published import recognise
 from support import photo, reference_weights
 
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import pixmend
-from pixmend.tasks.unroll import predictor
 from pixmend.tasks.unroll.networks.jcd import JCD
+from pixmend.tasks.unroll.predictors import network as predictor
 from support import photo
 
 

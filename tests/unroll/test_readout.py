@@ -3,9 +3,9 @@ import pytest
 from skimage import data
 
 from pixmend.media.clip import ArrayClip
-from pixmend.tasks.unroll.footage import Still
-from pixmend.tasks.unroll.readout import estimate_readout, guess_readout
-from pixmend.tasks.unroll.simulate import Course, Layer, Take
+from pixmend.tasks.unroll.footage.backdrops import Still
+from pixmend.tasks.unroll.footage.camera import Course, Layer, Take
+from pixmend.tasks.unroll.motion.readout import estimate_readout, guess_readout
 
 SCENE = Still(data.astronaut(), 250 + 250j)
 HAND = Course(

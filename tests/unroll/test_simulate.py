@@ -10,8 +10,8 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from pixmend.media.video import Encoding, write_video
 from pixmend.tasks.unroll.config import Simulation
-from pixmend.tasks.unroll.footage import Still, load_footage
-from pixmend.tasks.unroll.simulate import Course, Take, draw_take
+from pixmend.tasks.unroll.footage.backdrops import Still, load_footage
+from pixmend.tasks.unroll.footage.camera import Course, Take, draw_take
 from support import photo
 
 RNG = np.random.default_rng(0)

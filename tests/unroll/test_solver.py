@@ -165,7 +165,7 @@ def test_a_dropped_frame_is_not_taken_for_a_jolt():
 def test_results_do_not_depend_on_the_number_of_cores(panned, monkeypatch):
     results = []
     for count in (1, 3):
-        monkeypatch.setattr("pixmend.tasks.unroll.solver.cores", lambda count=count: count)
+        monkeypatch.setattr("pixmend.tasks.unroll.predictors.solver.cores", lambda count=count: count)
         results.append(unroll(panned[0], readout=0.8))
 
     np.testing.assert_array_equal(*results)

@@ -1,5 +1,6 @@
 """Dense optical flow. A flow is (H, W, 2) float32, in pixels, rightwards then downwards."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import cv2
@@ -9,6 +10,8 @@ from pixmend.ops.colour import quantise, split_alpha
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import grid, inside, sample
 
+Estimator = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""The flow from one (H, W, C) display picture to another."""
 Speed = Literal["fastest", "fast", "medium", "fine"]
 
 _SMALLEST = 96  # below this side DIS changes its own settings, and it fails on thin frames

@@ -9,6 +9,8 @@ import numpy as np
 Method = Literal["nearest", "linear", "cubic"]
 Border = Literal["edge", "zero"]
 
+LONGEST_SIDE = 32_766
+"""OpenCV resamples nothing larger."""
 _METHODS = {"nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
 _BORDERS = {"edge": cv2.BORDER_REPLICATE, "zero": cv2.BORDER_CONSTANT}
 _MOST_CHANNELS = 4  # in one call of `cv2.remap`

@@ -16,13 +16,13 @@ from pixmend.data.checks import hold_out, load_all
 from pixmend.media.flow import FLOW
 from pixmend.ops.colour import to_float, to_grey
 from pixmend.ops.fill import laplace_fill, smooth_fill
-from pixmend.tasks.inpaint.completion import INTERVAL
 from pixmend.tasks.inpaint.config import DataConfig
-from pixmend.tasks.inpaint.footage import Shot, estimator_for, load_shots
+from pixmend.tasks.inpaint.footage.shapes import paint_outlines, random_outlines
+from pixmend.tasks.inpaint.footage.shots import Shot, estimator_for, load_shots
 from pixmend.tasks.inpaint.layouts import Source, find_sources
+from pixmend.tasks.inpaint.motion.completion import INTERVAL
 from pixmend.tasks.inpaint.options import InpaintOptions
 from pixmend.tasks.inpaint.scoring import Benchmark
-from pixmend.tasks.inpaint.shapes import paint_outlines, random_outlines
 
 Video = tuple[Source, list[Shot]]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pixmend.errors import PixmendError
-from pixmend.files import list_files, subfolders
+from pixmend.files import holds_no, list_files, subfolders
 from pixmend.media.clip import Clip, FileClip, open_clip
 from pixmend.media.flow import FLOW
 from pixmend.media.photo import PHOTO
@@ -67,5 +67,5 @@ def find_sources(root: Path) -> list[Source]:
         flows, masks = _beside(flow_folders, name, "forward_flo"), _beside(mask_folders, name)
         sources.append(Source(name, tuple(group), flows=flows, masks=masks))
     if not sources:
-        raise PixmendError(f"{root} holds no videos and no folders of frames.")
+        raise holds_no(root, "videos or folders of frames")
     return sources

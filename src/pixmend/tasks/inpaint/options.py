@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pixmend.contracts import Options, option
 from pixmend.errors import PixmendError
-from pixmend.media.frame import Size
+from pixmend.media.frame import parse_size
 
-BOTH = "run", "eval"
+_BOTH = "run", "eval"
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,15 @@ class InpaintOptions(Options):
     """In Python `mask` may also be arrays, and `box` four numbers or a list of such."""
 
     mask: Path | None = option(
-        None, "What to remove, marked on black: one picture, a folder with one for each frame, or a video.", BOTH
+        None, "What to remove, marked on black: one picture, a folder with one for each frame, or a video.", _BOTH
     )
     box: list[str] | None = option(None, "A rectangle to remove, as LEFT,TOP,WIDTH,HEIGHT in pixels; may be repeated.")
     track: bool = option(False, "Follow what the mask or box marks in the first frame.")
     dilate: int | None = option(None, "Pixels by which the mask grows. Default: 4, more for large frames and --track.")
     extend: float = option(1.0, "Make the frame this many times larger, such as 1.2, and fill the new border.")
     save_mask: bool = option(False, "Also write the mask that was used, as NAME.mask.png or NAME.mask.mp4.")
-    flow: str = option("dis", "dis, raft (downloads torchvision's weights), or a file of those weights.", BOTH)
-    propagate: bool = option(True, "Whether an FGT model first takes what other frames show.", BOTH)
+    flow: str = option("dis", "dis, raft (downloads torchvision's weights), or a file of those weights.", _BOTH)
+    propagate: bool = option(True, "Whether an FGT model first takes what other frames show.", _BOTH)
     frames: int = option(40, "How many frames of each clip to score; 0 is all.", ("eval",))
     size: str = option("432x240", "The WIDTHxHEIGHT to which larger clips are reduced for scoring.", ("eval",))
     of_flow: bool = option(False, "The clip holds flows to complete, as in the flow protocol.", ())
@@ -38,7 +38,7 @@ class InpaintOptions(Options):
         if self.frames < 0:
             raise PixmendError(f"--frames should be 0 or more, not {self.frames}.")
         self.boxes()
-        self.scoring_size()
+        parse_size(self.size, "--size")
 
     def extras(self) -> list[str]:
         return ["mask"] if self.save_mask else []
@@ -57,8 +57,3 @@ class InpaintOptions(Options):
                 )
             boxes.append([int(number) for number in numbers.groups()])
         return boxes
-
-    def scoring_size(self) -> Size:
-        if not (sides := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", str(self.size))):
-            raise PixmendError(f"--size should be WIDTHxHEIGHT, such as 432x240, not {self.size}.")
-        return int(sides[2]), int(sides[1])

@@ -16,7 +16,7 @@ from pixmend.contracts import Architecture, Example, Item, Predictor, Protocol, 
 from pixmend.errors import PixmendError
 from pixmend.media.clip import ArrayClip
 from pixmend.media.flow import FLOW
-from pixmend.media.frame import Frame, Size
+from pixmend.media.frame import Frame, Size, parse_size
 from pixmend.media.mask import open_masks
 from pixmend.media.photo import PHOTO
 from pixmend.metrics.fidelity import SSIM_MARGIN, psnr, ssim_map
@@ -24,18 +24,18 @@ from pixmend.ops.colour import quantise, to_float
 from pixmend.ops.fill import laplace_fill
 from pixmend.ops.flow import dense_flow, length, resize_flow
 from pixmend.ops.warp import grid, inside, sample
-from pixmend.tasks.inpaint.completion import FlowCompletion
-from pixmend.tasks.inpaint.footage import at_size
+from pixmend.tasks.inpaint.footage.shapes import paint_outlines, random_outlines
+from pixmend.tasks.inpaint.footage.shots import at_size
+from pixmend.tasks.inpaint.holes.plates import resize_mask
 from pixmend.tasks.inpaint.layouts import Source, find_sources
 from pixmend.tasks.inpaint.options import InpaintOptions
-from pixmend.tasks.inpaint.plates import resize_mask
-from pixmend.tasks.inpaint.shapes import paint_outlines, random_outlines
+from pixmend.tasks.inpaint.predictors.flow import FlowCompletion
 
 _FIDELITY: dict[str, Any] = {"psnr": "higher", "ssim": "higher", "l1": "lower", "l2": "lower"}
 
 
 def _frames(source: Source, options: InpaintOptions) -> list[np.ndarray]:
-    clip, size = source.clip(), options.scoring_size()
+    clip, size = source.clip(), parse_size(options.size, "--size")
     size = size if clip.size[0] * clip.size[1] > size[0] * size[1] else clip.size
     return [at_size(frame.pixels, size) for frame in itertools.islice(clip, options.frames or None)]
 

@@ -23,15 +23,15 @@ class Inpaint(Task):
 
     def predictor(self, network: Network | None, options: InpaintOptions, clip: Clip) -> Predictor:
         if options.of_flow:
-            from pixmend.tasks.inpaint.completion import FlowCompletion
+            from pixmend.tasks.inpaint.predictors.flow import FlowCompletion
             from pixmend.tasks.inpaint.scoring import example_holes
 
             return FlowCompletion(network, example_holes(options.mask))
         if network is None or network.architecture["name"] == "lafc":
-            from pixmend.tasks.inpaint.predictor import FlowFill
+            from pixmend.tasks.inpaint.predictors.fill import FlowFill
 
             return FlowFill(network, options, clip)
-        from pixmend.tasks.inpaint.pipeline import Pipeline
+        from pixmend.tasks.inpaint.predictors.network import Pipeline
 
         return Pipeline(network, options, clip)
 

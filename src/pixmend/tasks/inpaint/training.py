@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,8 +10,7 @@ from torch import Tensor
 from pixmend.contracts import Architecture, Batch, Dataset, Phase, Start, Task, Training
 from pixmend.errors import PixmendError
 from pixmend.losses.pixel import unit_range
-from pixmend.modelfile.foreign import read_published
-from pixmend.modelfile.native import read_model
+from pixmend.modelfile.opening import read_any
 from pixmend.tasks.inpaint import losses
 from pixmend.tasks.inpaint.config import InpaintRecipe
 from pixmend.tasks.inpaint.data import FlowSamples, FrameSamples, load_videos
@@ -46,8 +46,7 @@ def _flow_model(name: str, task: Task) -> Start:
             f"flow_model: {path} does not exist. Train inpaint/lafc-single and name its run folder, "
             "or set flow_model=null to complete flow smoothly."
         )
-    path = path / "model.safetensors" if (path / "run.json").exists() else path
-    model = (path.is_file() and read_model(path)) or read_published(path, [task], lambda _: task)
+    model = read_any(path, [task], lambda _: task)
     if model.architecture["name"] != "lafc":
         raise PixmendError(f"flow_model: {path} is not a LAFC model.")
     return Start(model.instantiate(task), model.architecture)
@@ -57,6 +56,14 @@ def _weighted(recipe: InpaintRecipe, terms: Mapping[str, Callable[[], Tensor]]) 
     """Each term that has a weight, times that weight."""
     weights = recipe.losses.model_dump()
     return {name: weights[name] * term() for name, term in terms.items() if weights[name]}
+
+
+class Repainted(NamedTuple):
+    """The generator's frames and the true ones, (B, T, 3, H, W) in -1..1, and the holes."""
+
+    result: Tensor
+    truth: Tensor
+    hole: Tensor
 
 
 class FgtTraining(Training):
@@ -70,12 +77,12 @@ class FgtTraining(Training):
             self.network.completer = completer.network.requires_grad_(False)
             self.architecture["completer"] = completer.architecture
         self.critic = Critic(recipe.critic.width)
+        self._kept: tuple[Batch, Repainted] | None = None
 
     def phases(self) -> list[Phase]:
-        critic = [Phase(self.critic, self.critic_losses, self.recipe.critic.optim)] * bool(
-            self.recipe.losses.adversarial
-        )
-        return [*critic, Phase(self.network, self.generator_losses, self.recipe.optim)]
+        critic = Phase(self.critic, self.critic_losses, self.recipe.critic.optim)
+        generator = Phase(self.network, self.generator_losses, self.recipe.optim)
+        return [critic, generator] if self.recipe.losses.adversarial else [generator]
 
     def dataset(self, data: Path, *, validation: bool) -> Dataset:
         config, completer = self.recipe.data, self.architecture["completer"]
@@ -83,12 +90,16 @@ class FgtTraining(Training):
         return FrameSamples(videos, config, FrameBenchmark(), completer["flows"] if completer else 0)
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
-        with torch.no_grad():
-            result, truth, hole = self._repaint(batch)
-        return {"hinge": losses.critic_hinge(self.critic(truth), self.critic(torch.lerp(truth, result, hole)))}
+        # The generator does not change before its own phase, so one pass serves both, unless memory is being saved.
+        keep = self.recipe.accumulate == 1
+        with torch.set_grad_enabled(keep and torch.is_grad_enabled()):
+            result, truth, hole = repainted = self._repaint(batch)
+        self._kept = (batch, repainted) if keep else None
+        return {"hinge": losses.critic_hinge(self.critic(truth), self.critic(torch.lerp(truth, result.detach(), hole)))}
 
     def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
-        result, truth, hole = self._repaint(batch)
+        kept, self._kept = self._kept, None
+        result, truth, hole = kept[1] if kept and kept[0] is batch else self._repaint(batch)
         terms = {
             "hole": lambda: losses.masked_l1(result, truth, hole),
             "valid": lambda: losses.masked_l1(result, truth, 1 - hole),
@@ -96,13 +107,13 @@ class FgtTraining(Training):
         }
         return _weighted(self.recipe, terms)
 
-    def _repaint(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The generator's frames, the true ones and the holes. The user's own items may lack holes and flows."""
+    def _repaint(self, batch: Batch) -> Repainted:
+        """The user's own items may lack holes and flows."""
         truth = 2 * unit_range(batch["target"]) - 1
         hole = (batch["hole"] if "hole" in batch else (batch["input"] != batch["target"]).any(-3, keepdim=True)).float()
         flow = self._flow(batch) if "flows" in batch else torch.zeros_like(truth[:, :, :2])
         flow = normalise_flow(flow, self.architecture["signed_flow"])
-        return self.network(truth * (1 - hole), hole, flow).float(), truth, hole
+        return Repainted(self.network(truth * (1 - hole), hole, flow).float(), truth, hole)
 
     @torch.no_grad()
     def _flow(self, batch: Batch) -> Tensor:

@@ -17,16 +17,16 @@ import numpy as np
 from pixmend.contracts import Dataset, Draw, Example, Sample
 from pixmend.data.checks import hold_out, load_all
 from pixmend.errors import PixmendError, raise_all
-from pixmend.files import list_files
+from pixmend.files import holds_no, list_files
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size, show_size
 from pixmend.media.photo import PHOTO
 from pixmend.media.video import VIDEO_SUFFIXES
 from pixmend.tasks.unroll.config import DataConfig, Simulation
-from pixmend.tasks.unroll.footage import Footage, load_footage
+from pixmend.tasks.unroll.footage.backdrops import Footage, load_footage
+from pixmend.tasks.unroll.footage.camera import Backdrop, Take, draw_take
 from pixmend.tasks.unroll.layouts import Picture, Recording, choose_split, find_recordings
-from pixmend.tasks.unroll.scan import row_times
-from pixmend.tasks.unroll.simulate import Backdrop, Take, draw_take
+from pixmend.tasks.unroll.motion.scan import row_times
 
 SCORED = Simulation(size=(144, 192), readout=(0.5, 1), exposure=(0.1, 0.5), motion=(0.03, 0.1), still_chance=0)
 """The clips that stills and videos are scored on. No recipe changes them, so that all scores compare."""
@@ -182,7 +182,7 @@ def open_data(root: Path, splits: Sequence[str], config: DataConfig) -> Recorded
         return Recorded(recordings, config)
     paths = list_files(folder, {*PHOTO.suffixes, *VIDEO_SUFFIXES}, recursive=True)
     if not paths:
-        raise PixmendError(f"{folder} holds no pictures or videos.")
+        raise holds_no(folder, "pictures or videos")
     if config.patch > min(config.simulate.size):
         raise PixmendError(f"data.patch {config.patch} exceeds data.simulate.size, {list(config.simulate.size)}.")
     loaded = load_all(paths, partial(load_footage, root=folder, video_frames=config.video_frames))

@@ -7,7 +7,7 @@ from pixmend.contracts import Demo
 from pixmend.media.samples import sample_photos
 from pixmend.media.video import write_video
 from pixmend.tasks.unroll.data import SCORED, simulated_scene
-from pixmend.tasks.unroll.footage import load_footage
+from pixmend.tasks.unroll.footage.backdrops import load_footage
 
 
 def write_demo(folder: Path) -> Demo:

@@ -13,7 +13,7 @@ from pixmend.errors import PixmendError
 from pixmend.files import list_files, subfolders
 from pixmend.media.frame import Size, show_size
 from pixmend.media.photo import PHOTO
-from pixmend.tasks.unroll.databases import Record, index_path, read_sequences, truth_folder
+from pixmend.tasks.unroll.footage.databases import Record, index_path, read_sequences, truth_folder
 
 _SPLITS = ("train", "valid", "val", "test")
 _FASTEC_NAME = re.compile(r"(\d+)_(rolling|global_middle)", re.IGNORECASE)

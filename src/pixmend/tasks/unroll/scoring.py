@@ -1,20 +1,36 @@
 """The scoring rules of rolling-shutter benchmarks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 
 from pixmend.contracts import Architecture, Example, Item, Predictor, Protocol, Region, Window
 from pixmend.errors import PixmendError
-from pixmend.media.frame import Frame, show_size
+from pixmend.files import atomic
+from pixmend.media.frame import Frame, parse_size, show_size
+from pixmend.media.video import Encoding
 from pixmend.metrics.fidelity import SSIM_MARGIN, psnr, ssim
 from pixmend.ops.colour import quantise, to_float, to_rgb
-from pixmend.tasks.unroll.comparison import filmed
 from pixmend.tasks.unroll.config import DataConfig
 from pixmend.tasks.unroll.data import MadeClip, Scene, open_data
+
+_LABELS = "input", "result", "truth"
+_RATE = 10
+_RED = 255, 0, 0
+
+
+def _side_by_side(pictures: Iterable[np.ndarray]) -> np.ndarray:
+    panels = [np.array(picture, order="C") for picture in pictures]
+    scale = max(len(panels[0]) / 480, 0.4)
+    corner = round(10 * scale), round(32 * scale)
+    for panel, label in zip(panels, _LABELS, strict=True):
+        cv2.putText(panel, label, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, _RED, max(round(2 * scale), 1), cv2.LINE_AA)
+    return np.hstack(panels)
 
 
 class Nothing(Predictor):
@@ -59,7 +75,8 @@ class Benchmark(Protocol):
             from pixmend.metrics.lpips import Lpips
 
             lpips = Lpips(options.lpips)
-        config = DataConfig().model_copy(update={"readout": options.readout, "lmdb_size": options.lmdb_frame()})
+        lmdb_size = parse_size(options.lmdb_size, "--lmdb-size")
+        config = DataConfig().model_copy(update={"readout": options.readout, "lmdb_size": lmdb_size})
         scenes = [replace(scene, lpips=lpips) for scene in open_data(data, ("test", "valid", "val"), config).examples()]
         if options.readout is not None:
             scenes = [replace(scene, options={}) for scene in scenes]
@@ -79,7 +96,18 @@ class Benchmark(Protocol):
                 truth = next(truths, None)
 
     def record(self, example: Example, items: Iterable[Item], folder: Path, overwrite: bool) -> Iterable[Item]:
-        return filmed(items, folder, overwrite)
+        """Pass one clip's items on, writing their pictures to a video in `folder` that is named for the first."""
+        from pixmend.media.video.writing import VideoWriter
+
+        with ExitStack() as stack:
+            writer = None
+            for item in items:
+                frame = Frame(_side_by_side(item.pictures or ()))
+                if writer is None:
+                    draft = stack.enter_context(atomic(folder / f"{item.name}_comparison.mp4", overwrite))
+                    writer = stack.enter_context(VideoWriter(draft, frame.size, frame.pixels, Encoding(fps=_RATE)))
+                writer.write(frame)
+                yield item
 
     def _item(self, scene: Scene, index: int, frame: Frame, truth: np.ndarray) -> Item:
         assert frame.source is not None

@@ -9,13 +9,12 @@ from torch.nn import functional as F
 from pixmend.contracts import Batch, Dataset, Phase, Start, Training
 from pixmend.errors import PixmendError
 from pixmend.losses.perceptual import Perceptual
-from pixmend.losses.pixel import unit_range
+from pixmend.losses.pixel import require_same_shape, unit_range
 from pixmend.tasks.unroll.config import UnrollRecipe
 from pixmend.tasks.unroll.data import Recorded, open_data
 from pixmend.tasks.unroll.losses import PICTURE_LOSSES, variation
 from pixmend.tasks.unroll.networks import build
 from pixmend.tasks.unroll.networks.jcd import JCD, Outputs
-from pixmend.tasks.unroll.scan import row_times
 
 
 def _with_times(batch: Batch) -> Tensor:
@@ -24,7 +23,7 @@ def _with_times(batch: Batch) -> Tensor:
     if frames.ndim != 5 or frames.shape[1:3] != (3, 3):
         raise PixmendError(f"An input should be three RGB frames, (3, 3, H, W), not {tuple(frames.shape[1:])}.")
     count, _, _, height, width = frames.shape
-    times = batch["times"].float() if "times" in batch else frames.new_tensor(row_times(range(height), height))
+    times = batch["times"].float() if "times" in batch else torch.linspace(-0.5, 0.5, height, device=frames.device)
     return torch.cat([frames, times.view(-1, 1, 1, height, 1).expand(count, 3, 1, height, width)], 2)
 
 
@@ -61,10 +60,7 @@ class UnrollTraining(Training):
             raise PixmendError(f"JCD trains on sides that divide by 4, not {tuple(frames.shape[3:])}.")
         else:
             outputs = self.network.outputs(frames)
-        if outputs.images[0].shape != truth.shape:
-            raise PixmendError(
-                f"The network gives {tuple(outputs.images[0].shape)}, but targets are {tuple(truth.shape)}."
-            )
+        require_same_shape(outputs.images[0], truth)
         levels = [(image, F.avg_pool2d(truth, 2**level)) for level, image in enumerate(outputs.images)]
 
         def terms(name: str) -> list[Tensor]:

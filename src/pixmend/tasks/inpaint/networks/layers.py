@@ -16,7 +16,11 @@ class Conv(nn.Conv2d):
         self.up = up
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.leaky_relu(super().forward(F.interpolate(input, scale_factor=2) if self.up else input), SLOPE)
+        if not self.up:
+            return F.leaky_relu_(super().forward(input), SLOPE)
+        # Taps that read the same repeated pixel are added first, which leaves four products of nine.
+        merged = 4 * F.avg_pool2d(self.weight.flip(2, 3).transpose(0, 1), 2, 1, 1)
+        return F.leaky_relu_(F.conv_transpose2d(input, merged, self.bias, 2, 1), SLOPE)
 
 
 def weighted_layers(network: nn.Module) -> list[nn.Conv2d | nn.Conv3d | nn.Linear]:

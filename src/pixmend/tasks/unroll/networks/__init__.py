@@ -7,9 +7,9 @@ If not, the network has learnt its one camera's ratio.
 import torch
 from torch import nn
 
-from pixmend.contracts import Architecture, Tensors
+from pixmend.contracts import Architecture
 from pixmend.errors import PixmendError
-from pixmend.tasks.unroll.networks.jcd import JCD, from_published
+from pixmend.tasks.unroll.networks.jcd import JCD
 from pixmend.tasks.unroll.networks.residual import ResidualJCD
 
 OURS = {"jcd": JCD, "jcd-residual": ResidualJCD}
@@ -21,16 +21,3 @@ def build(architecture: Architecture) -> nn.Module:
         raise PixmendError(f"There is no unrolling network {name}; the model may need a newer pixmend.")
     sizes = {key: value for key, value in architecture.items() if key not in ("name", "readout")}
     return OURS[name](**sizes).to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-
-
-def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-    weights = from_published(tensors)
-    if weights is None:
-        return None
-    sizes = {
-        "width": len(weights["entries.0.weight"]),
-        "blocks": sum(name.startswith("encoders.0.") for name in weights) // 4,
-        "dense_blocks": weights["deblur.squeeze.weight"].shape[1] // len(weights["deblur.squeeze.weight"]),
-        "groups": len(weights["fusions.0.control.weight"]) // 27,
-    }
-    return {"name": "jcd", **sizes, "readout": False}, weights

@@ -5,7 +5,6 @@ Levels 0, 1 and 2 are at full, half and quarter size, and lists run in that orde
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.contracts import Tensors
 from pixmend.tasks.unroll.networks.layers import Deblur, DenseStack, Fusion, conv, residuals, xavier
 from pixmend.tasks.unroll.networks.operations import REACH, correlate, splat
 
@@ -98,45 +96,3 @@ class JCD(nn.Module):
 
     def move(self, features: Tensor, shift: Tensor) -> Tensor:
         return splat(features, shift)
-
-
-_RENAMES = {
-    r"^model\.": "",
-    r"(\.net\.0)+(?=\.(weight|bias)$)": "",
-    r"\.net\.(\d+)\.conv_block": r".\1.convs",
-    r"^encoder\.conv": "entries.",
-    r"^encoder\.resblocks": "encoders.",
-    r"^middle_net": "deblur",
-    r"\.RDBs": ".blocks",
-    r"dense_layers\.(\d)\.conv": r"layers.\1",
-    r"conv1x1": "squeeze",
-    r"conv3x3": "mix",
-    r"^flow_decoder\.conv2_": "coarse.layers.",
-    r"^flow_decoder\.conv1_": "fine.layers.",
-    r"^flow_decoder\.predict_flow2": "coarse.head",
-    r"^flow_decoder\.predict_flow1": "fine.head",
-    r"^flow_decoder\.deconv2": "lift_velocity",
-    r"^flow_decoder\.upfeat2": "lift_stack",
-    r"^img_decoder\.fusion": "fusions.",
-    r"attention\.F_f": "gate",
-    r"attention\.condense": "condense",
-    r"deform\.deform_offset": "control",
-    r"deform\.deform": "align",
-    r"^img_decoder\.resblocks": "decoders.",
-    r"^img_decoder\.pred_img(\d)\.conv0": r"heads.\1",
-    r"^img_decoder\.upconv1": "lifts.0",
-    r"^img_decoder\.upconv2": "lifts.1",
-}
-
-
-def from_published(tensors: Tensors) -> Tensors | None:
-    """The authors' tensors under our names, or None if these are not JCD's."""
-
-    def renamed(name: str) -> str:
-        for pattern, replacement in _RENAMES.items():
-            name = re.sub(pattern, replacement, name)
-        return name
-
-    if not any("img_decoder.fusion" in name for name in tensors):
-        return None
-    return {renamed(name): tensor for name, tensor in tensors.items()}

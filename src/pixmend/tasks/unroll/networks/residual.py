@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pixmend.ops.tensor_warp import warp
 from pixmend.tasks.unroll.networks.jcd import JCD, Levels, Outputs
-from pixmend.tasks.unroll.networks.operations import REACH, correlate, read_at
+from pixmend.tasks.unroll.networks.operations import REACH, correlate
 
 _SHARPNESS = 30
 _PACE = 8  # so that the trust in the best match can grow from 0 to 1 in tens of steps
@@ -65,10 +66,9 @@ class ResidualJCD(JCD):
         details, past, future = super().restore(rgb, times, encoded, past, future)
         images = []
         for level, detail in enumerate(details):
-            dx, dy = ((past[level] + future[level]) / -2).unbind(1)
-            images.append(read_at(F.avg_pool2d(rgb, 2**level), dx, dy, "bicubic", "border") + detail / 8)
+            moved = warp(F.avg_pool2d(rgb, 2**level), (past[level] + future[level]) / -2, "cubic")
+            images.append(moved + detail / 8)
         return Outputs(images, past, future)
 
     def move(self, features: Tensor, shift: Tensor) -> Tensor:
-        dx, dy = shift.detach().unbind(1)
-        return read_at(features, -dx, -dy, padding="border")
+        return warp(features, -shift.detach())

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
-from pixmend.contracts import Network
 from pixmend.errors import PixmendError, first_line
 from pixmend.machine import torch_device
 from pixmend.modelfile.foreign import read_tensors
@@ -35,11 +34,11 @@ def _weights(source: str) -> dict[str, torch.Tensor]:
 
 
 class Raft:
-    """An `Estimator`. It runs where `network` does, or else on the best device."""
+    """An `Estimator`."""
 
-    def __init__(self, source: str, network: Network | None = None) -> None:
+    def __init__(self, source: str, device: str = "auto") -> None:
         weights = _weights(source)
-        self.device = next(network.module.parameters()).device if network else torch_device("auto")
+        self.device = torch_device(device)
         with torch.random.fork_rng(devices=[]):
             self.model = raft_large().to(self.device).eval()
         try:

@@ -15,7 +15,7 @@ from pixmend.ops.resize import resize
 from pixmend.ops.warp import Method, sample
 
 if TYPE_CHECKING:
-    from pixmend.tasks.inpaint.motion import Motion
+    from pixmend.tasks.inpaint.motion.measuring import Motion
 
 RIM = 4
 """Known pixels that a plate's box keeps around its hole."""
@@ -86,13 +86,6 @@ class Patch:
 def shifted(points: np.ndarray, by: np.ndarray) -> np.ndarray:
     """Adds one (x, y) to float32 points, as complex numbers: NumPy is slow to broadcast over pairs."""
     return (np.ascontiguousarray(points).view(np.complex64) + np.complex64(complex(*by))).view(np.float32)
-
-
-def size_within(size: Size, pixels: int, multiple: int = 1) -> Size:
-    """`size`, reduced if need be to about that many `pixels`, with each side a `multiple`."""
-    scale = min(1, (pixels / (size[0] * size[1])) ** 0.5)
-    height, width = (max(round(side * scale / multiple), 1) * multiple for side in size)
-    return height, width
 
 
 def resize_mask(mask: np.ndarray, size: Size) -> np.ndarray:

@@ -18,7 +18,7 @@ from pixmend.ops.fill import smooth_fill
 from pixmend.ops.flow import consistent, dense_flow, global_shift
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import sample
-from pixmend.tasks.unroll.vectors import Vectors, as_complex, as_pairs, own_points, robust_fit
+from pixmend.tasks.unroll.motion.vectors import Vectors, as_complex, as_pairs, own_points, robust_fit
 
 _SLACK, _SHARE = 0.5, 0.05
 _BEND_CELL = 16  # grid pixels

@@ -19,8 +19,8 @@ from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame
 from pixmend.ops.flow import global_shift, grey
 from pixmend.ops.resize import resize
-from pixmend.tasks.unroll.scan import Scan, row_times, turn
-from pixmend.tasks.unroll.vectors import Vectors, as_complex, robust_fit
+from pixmend.tasks.unroll.motion.scan import Scan, row_times, turn
+from pixmend.tasks.unroll.motion.vectors import Vectors, as_complex, robust_fit
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,10 @@ from pixmend.contracts import Footprint, Network, Predictor, Region, Window, req
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame
 from pixmend.ops.colour import quantise, split_alpha, to_float, to_grey
+from pixmend.tasks.unroll.motion.readout import guess_readout
+from pixmend.tasks.unroll.motion.scan import Scan, row_times, sensor_scan, turn
 from pixmend.tasks.unroll.networks.jcd import JCD, Levels
-from pixmend.tasks.unroll.scan import Scan, row_times, turn
+from pixmend.tasks.unroll.options import UnrollOptions
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +26,23 @@ _MOST_PIXELS = 1920 * 1088
 _TILE, _HALO = 1024, 128
 
 
-class Restorer(Predictor):
-    """`readout` scales the row times. Alpha is kept as it is, since the network does not say how it moved things."""
+def _readout(network: Network, given: float | None, clip: Clip, scan: Scan) -> float:
+    """The factor on the row times. Only a model that was told true ratios in training needs the clip's."""
+    told = network.architecture.get("readout")
+    if given is None:
+        return guess_readout(clip, scan) if told else 1
+    if told is False and given != 1:
+        log.warning("This model has learnt one camera's readout ratio, so %g is taken as a share of that.", given)
+    return given
 
-    def __init__(self, network: Network, readout: float, scan: Scan, clip: Clip) -> None:
-        self.network, self.readout = network, readout
-        self.scan: Scan = scan
+
+class Restorer(Predictor):
+    """Alpha is kept as it is, since the network does not say how it moved things."""
+
+    def __init__(self, network: Network, options: UnrollOptions, clip: Clip) -> None:
+        self.network = network
+        self.scan: Scan = options.scan or sensor_scan(clip.rotation)
+        self.readout = _readout(network, options.readout, clip, self.scan)
         self.tiled = clip.size[0] * clip.size[1] > _MOST_PIXELS
         if self.tiled:
             log.info("%s is too large for this network at once, so it is done in overlapping tiles.", clip.name)

@@ -15,15 +15,17 @@ from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size, show_size
 from pixmend.ops.colour import split_alpha, to_float
 from pixmend.ops.flow import grey
-from pixmend.ops.resize import resize
-from pixmend.tasks.unroll.motion import Match, Motion, match_both_ways
-from pixmend.tasks.unroll.render import View, render
-from pixmend.tasks.unroll.scan import Scan, turn
+from pixmend.ops.resize import resize, size_within
+from pixmend.ops.warp import LONGEST_SIDE
+from pixmend.tasks.unroll.motion.paths import Match, Motion, match_both_ways
+from pixmend.tasks.unroll.motion.readout import guess_readout
+from pixmend.tasks.unroll.motion.render import View, render
+from pixmend.tasks.unroll.motion.scan import Scan, sensor_scan, turn
+from pixmend.tasks.unroll.options import UnrollOptions
 
 log = logging.getLogger(__name__)
 
 _GRID_PIXELS = 320 * 240, 640 * 360
-_LONGEST_SIDE = 32_766  # OpenCV's limit for resampling
 _MOST_THREADS = 8
 _TIMED_FRAMES = 12
 _SIDES = {"previous": -1, "next": 1}
@@ -31,9 +33,8 @@ _SIDES = {"previous": -1, "next": 1}
 
 def grid_size(size: Size) -> Size:
     """The size at which motion is measured: half the frame's, within limits for small and large frames."""
-    pixels = size[0] * size[1]
-    scale = min(np.clip(pixels / 4, *_GRID_PIXELS) / pixels, 1) ** 0.5
-    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+    least, most = _GRID_PIXELS
+    return size_within(size, min(max(size[0] * size[1] // 4, least), most))
 
 
 def frame_interval(clip: Clip) -> float | None:
@@ -45,19 +46,17 @@ def frame_interval(clip: Clip) -> float | None:
     return statistics.median_low(steps) if steps else None
 
 
-def check_size(clip: Clip) -> None:
-    if max(clip.size) > _LONGEST_SIDE:
-        raise PixmendError(
-            f"{clip.name} is {show_size(clip.size)}, above the limit of {_LONGEST_SIDE:,} pixels a side."
-        )
-
-
 class Solver(Predictor):
     """Each pair of frames is matched once, both ways, and serves both. Frames are worked on side by side."""
 
-    def __init__(self, clip: Clip, readout: float, scan: Scan) -> None:
-        self.readout, self.interval = readout, frame_interval(clip)
-        self.scan: Scan = scan
+    def __init__(self, options: UnrollOptions, clip: Clip) -> None:
+        if max(clip.size) > LONGEST_SIDE:
+            raise PixmendError(
+                f"{clip.name} is {show_size(clip.size)}, above the limit of {LONGEST_SIDE:,} pixels a side."
+            )
+        self.scan: Scan = options.scan or sensor_scan(clip.rotation)
+        self.readout = guess_readout(clip, self.scan) if options.readout is None else options.readout
+        self.interval = frame_interval(clip)
         self.threads = min(cores(), _MOST_THREADS)
         self.footprint = Footprint(context=2, chunk=self.threads)
         if clip.count == 1:

@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from pixmend.contracts import Footprint, Network, Predictor, Region, Window
-from pixmend.media.frame import Frame
+from pixmend.contracts import Network
 from pixmend.ops.fill import laplace_fill
 from pixmend.ops.flow import resize_flow
-from pixmend.tasks.inpaint.motion import Motion
-from pixmend.tasks.inpaint.plates import Plate, dilate, resize_mask, size_within
+from pixmend.ops.resize import size_within
+from pixmend.tasks.inpaint.holes.plates import Plate, dilate, resize_mask
+from pixmend.tasks.inpaint.motion.measuring import Motion
 
 INTERVAL = 3
 """Frames between the flows that the three-flow network reads."""
@@ -90,22 +90,3 @@ class Completer:
                 motion.flow, dilate(resize_mask(plate.hole, cells), GUARD * max(cells)), self.pixels
             )
         return self._holed[motion]
-
-
-class FlowCompletion(Predictor):
-    """Completes a clip of flows, for scoring: with the model's LAFC, or else by the Laplace fill."""
-
-    footprint = Footprint(context=INTERVAL)
-
-    def __init__(self, network: Network | None, masks: Sequence[np.ndarray]) -> None:
-        self._completer, self._masks = Completer.of(network), masks
-
-    def prepare(self, frame: Frame) -> Frame:
-        hole, frame.cut = self._masks[frame.index], False
-        pixels = self._completer.pixels if self._completer else 0
-        frame.notes["holed"] = Holed(laplace_fill(frame.pixels, hole), hole, pixels)
-        return frame
-
-    def predict(self, window: Window, region: Region) -> list[np.ndarray]:
-        flows, index = [frame.notes["holed"] for frame in window.frames], window.targets.start
-        return [self._completer.complete(flows, index) if self._completer else flows[index].flow]

@@ -11,8 +11,8 @@ from pixmend.ops.fill import smooth_fill
 from pixmend.ops.flow import resize_flow
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import sample, warp
-from pixmend.tasks.unroll.motion import Match, Motion
-from pixmend.tasks.unroll.vectors import Vectors, as_pairs, own_points
+from pixmend.tasks.unroll.motion.paths import Match, Motion
+from pixmend.tasks.unroll.motion.vectors import Vectors, as_pairs, own_points
 
 _FEATHER = 3  # grid pixels
 _GAIN_CELL = 16  # grid pixels

@@ -12,8 +12,8 @@ import numpy as np
 
 from pixmend.media.frame import Size
 from pixmend.ops.colour import linear_to_srgb, quantise, srgb_to_linear
-from pixmend.tasks.unroll.scan import row_times
-from pixmend.tasks.unroll.vectors import Vectors
+from pixmend.tasks.unroll.motion.scan import row_times
+from pixmend.tasks.unroll.motion.vectors import Vectors
 
 if TYPE_CHECKING:
     from pixmend.tasks.unroll.config import Simulation

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from pixmend.data.cache import Cached, cached
+from pixmend.data.shots import find_shots, flows_along
 from pixmend.errors import PixmendError
 from pixmend.media.clip import open_clip
-from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import show_size
 from pixmend.media.photo import PHOTO
 from pixmend.media.video import is_video
 from pixmend.ops.flow import dense_flow, length
 from pixmend.ops.resize import resize
 from pixmend.ops.warp import sample
-from pixmend.tasks.unroll.simulate import Backdrop
-from pixmend.tasks.unroll.vectors import Vectors
+from pixmend.tasks.unroll.footage.camera import Backdrop
+from pixmend.tasks.unroll.motion.vectors import Vectors
 
 _STILL_SIDE, _VIDEO_SIDE = 960, 480  # shorter sides are shrunk to these
 _SMALLEST = 16
@@ -110,12 +110,8 @@ def _shrunk(pixels: np.ndarray, side: int, path: Path) -> np.ndarray:
     return resize(rgb, (rgb.shape[0] * side // shortest, rgb.shape[1] * side // shortest), "area")
 
 
-def _flows(frames: np.ndarray) -> np.ndarray:
-    half = frames.shape[1] // 2, frames.shape[2] // 2
-    flows = np.zeros((len(frames), *half, 2), np.float16)
-    for index, pair in enumerate(itertools.pairwise(frames)):
-        flows[index] = resize(dense_flow(*pair), half, "area")
-    return flows
+def _half_flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return resize(dense_flow(first, second), (first.shape[0] // 2, first.shape[1] // 2), "area")
 
 
 def load_footage(path: Path, root: Path, video_frames: int) -> list[Footage]:
@@ -127,20 +123,13 @@ def load_footage(path: Path, root: Path, video_frames: int) -> list[Footage]:
         )
         return [Footage(name, path, still)]
 
-    def frames() -> itertools.islice:
-        return itertools.islice(open_clip(path), video_frames)
+    def decode() -> np.ndarray:
+        return np.stack([_shrunk(frame.pixels, _VIDEO_SIDE, path) for frame in islice(open_clip(path), video_frames)])
 
-    def starts() -> np.ndarray:
-        return np.flatnonzero([frame.cut or not index for index, frame in enumerate(mark_cuts(frames()))])
-
-    key = f"{_VIDEO_SIDE}/{video_frames}"
-    pictures = cached(
-        [path], f"video/{key}", lambda: np.stack([_shrunk(f.pixels, _VIDEO_SIDE, path) for f in frames()])
-    )
-    flows = cached([path], f"flows/{key}", lambda: _flows(pictures.array))
-    edges = [*cached([path], f"cuts/{key}", starts).array.tolist(), pictures.shape[0]]
-    spans = [range(start, stop) for start, stop in itertools.pairwise(edges)]
-    shots = [Footage(f"{name}-{span.start}", path, pictures, span, flows) for span in spans if len(span) > 1]
-    if not shots:
+    spans = [span for span in find_shots([path], lambda: open_clip(path), video_frames) if len(span) > 1]
+    if not spans:
         raise PixmendError(f"{path} has no two consecutive frames of one scene.")
-    return shots
+    key = f"{_VIDEO_SIDE}/{video_frames}"
+    pictures = cached([path], f"video/{key}", decode)
+    flows = cached([path], f"flows/{key}", lambda: flows_along(pictures.array, _half_flow))
+    return [Footage(f"{name}-{span.start}", path, pictures, span, flows) for span in spans]

@@ -11,8 +11,8 @@ import numpy as np
 from pixmend.ops.colour import to_float
 from pixmend.ops.fill import smooth_fill
 from pixmend.ops.warp import inside, sample
-from pixmend.tasks.inpaint.chains import LOST, OFFSET, STEPS, gather, hand_on, inherit, unsourced
-from pixmend.tasks.inpaint.plates import Patch, Plate
+from pixmend.tasks.inpaint.holes.plates import Patch, Plate
+from pixmend.tasks.inpaint.motion.chains import LOST, OFFSET, STEPS, gather, hand_on, inherit, unsourced
 
 DOUBT, AGE = np.s_[..., 3], np.s_[..., 4]
 """A chain's errors: the sum of the misfits along it, and its length, which unlike `STEPS` spans chunks."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pixmend.tasks.inpaint.plates import Box, Patch
+from pixmend.tasks.inpaint.holes.plates import Box, Patch
 
 OFFSET, STEPS, ERROR = np.s_[..., :2], np.s_[..., 2], np.s_[..., 3:]
 LOST = 1e6

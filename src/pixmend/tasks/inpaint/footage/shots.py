@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from pixmend.data.cache import Cached, cached
+from pixmend.data.shots import find_shots, flows_along
 from pixmend.errors import PixmendError
-from pixmend.media.cuts import mark_cuts
 from pixmend.media.flow import FLOW, flow_size
 from pixmend.media.frame import Size
 from pixmend.media.photo import PHOTO
-from pixmend.ops.flow import dense_flow, resize_flow
+from pixmend.ops.flow import Estimator, dense_flow, resize_flow
 from pixmend.ops.resize import resize
 from pixmend.tasks.inpaint.layouts import Source
-from pixmend.tasks.inpaint.motion import Estimator
 
 LONGEST_SHOT = 200
 """Longer scenes are divided, so that only so many frames are ever in memory."""
@@ -52,20 +51,8 @@ class Shot:
         return resize_flow(FLOW.read(self.flows[backward][index]).pixels, self.size)
 
 
-def _flows(frames: np.ndarray, estimator: Estimator) -> np.ndarray:
-    flows = np.empty((2, len(frames) - 1, *frames.shape[1:3], 2), np.float16)
-    for index, (first, second) in enumerate(pairwise(frames)):
-        flows[0, index], flows[1, index] = estimator(first, second), estimator(second, first)
-    return flows
-
-
-def _shot_starts(source: Source) -> np.ndarray:
-    """The first frame of each shot, and then the frame count. Reading them all is also their check."""
-    starts, count = [0], 0
-    for count, frame in enumerate(mark_cuts(source.clip()), start=1):
-        if frame.cut or count - starts[-1] > LONGEST_SHOT:
-            starts.append(count - 1)
-    return np.array([*starts, count])
+def _both_ways(frames: np.ndarray, estimator: Estimator) -> np.ndarray:
+    return np.stack([flows_along(frames, estimator), flows_along(frames[::-1], estimator)[::-1]])
 
 
 def estimator_for(flow: str) -> Callable[[], Estimator]:
@@ -75,7 +62,7 @@ def estimator_for(flow: str) -> Callable[[], Estimator]:
     def make() -> Estimator:
         if flow == "dis":
             return dense_flow
-        from pixmend.tasks.inpaint.raft import Raft
+        from pixmend.tasks.inpaint.motion.raft import Raft
 
         return Raft(flow)
 
@@ -84,12 +71,13 @@ def estimator_for(flow: str) -> Callable[[], Estimator]:
 
 def load_shots(source: Source, size: Size, shortest: int, flow: str, estimator: Callable[[], Estimator]) -> list[Shot]:
     """The shots of at least `shortest` frames. Pictures are read as they are needed, and videos are cached."""
-    starts = cached(source.paths, f"shots/{LONGEST_SHOT}", lambda: _shot_starts(source)).array.tolist()
+    scenes = find_shots(source.paths, source.clip)
+    spans = [scene[start : start + LONGEST_SHOT] for scene in scenes for start in range(0, len(scene), LONGEST_SHOT)]
     if files := source.flow_files():
         for path in (*files[0], *files[1]):
             flow_size(path)
-        starts = [0, len(source.paths)]
-    spans = [(start, stop) for start, stop in pairwise(starts) if stop - start >= shortest]
+        spans = [range(len(source.paths))]
+    spans = [span for span in spans if len(span) >= shortest]
     if not spans:
         raise PixmendError(f"{source.clip().name} has no scene of {shortest} frames, which a sample needs.")
     if files:
@@ -107,8 +95,8 @@ def load_shots(source: Source, size: Size, shortest: int, flow: str, estimator: 
         flows = cached(
             [*source.paths, *weights],
             f"flows/{flow}/{label}",
-            lambda: _flows(kept.array if kept else decode(start, stop), estimator()),
+            lambda: _both_ways(kept.array if kept else decode(start, stop), estimator()),
         )
         return Shot(kept or source.paths[start:stop], flows, size)
 
-    return [shot(start, stop) for start, stop in spans]
+    return [shot(span.start, span.stop) for span in spans]

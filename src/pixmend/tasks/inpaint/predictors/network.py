@@ -14,14 +14,14 @@ from pixmend.contracts import Footprint, Network, Region, Window
 from pixmend.machine import cores
 from pixmend.media.clip import Clip
 from pixmend.ops.colour import split_alpha, to_float, to_grey, to_rgb
-from pixmend.ops.resize import resize
+from pixmend.ops.resize import resize, size_within
 from pixmend.ops.warp import sample
-from pixmend.tasks.inpaint.completion import Completer
-from pixmend.tasks.inpaint.gradients import fused_gradients, integrate
+from pixmend.tasks.inpaint.holes.plates import Box, Plate, resize_mask
+from pixmend.tasks.inpaint.motion.completion import Completer
+from pixmend.tasks.inpaint.motion.gradients import fused_gradients, integrate
 from pixmend.tasks.inpaint.networks.fgt import Encoding, Fgt, normalise_flow
 from pixmend.tasks.inpaint.options import InpaintOptions
-from pixmend.tasks.inpaint.plates import Box, Plate, resize_mask, size_within
-from pixmend.tasks.inpaint.predictor import Inpainter, held_plates
+from pixmend.tasks.inpaint.predictors.base import Inpainter, held_plates
 
 STRIDE = 5
 """Frames from one window's centre to the next, and from a centre to its last neighbour."""

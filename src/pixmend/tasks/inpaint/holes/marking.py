@@ -10,9 +10,9 @@ from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.frame import Frame, Size, show_size
 from pixmend.media.mask import open_masks
+from pixmend.tasks.inpaint.holes.plates import dilate, resize_mask
+from pixmend.tasks.inpaint.holes.tracking import BoxTracker, Tracker
 from pixmend.tasks.inpaint.options import InpaintOptions
-from pixmend.tasks.inpaint.plates import dilate, resize_mask
-from pixmend.tasks.inpaint.tracking import BoxTracker, Tracker
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 from pixmend.media.frame import Frame
 from pixmend.ops.colour import quantise, to_rgb
 from pixmend.ops.flow import dense_flow
-from pixmend.ops.resize import resize
+from pixmend.ops.resize import resize, size_within
 from pixmend.ops.warp import warp
-from pixmend.tasks.inpaint.motion import dominant_flow
-from pixmend.tasks.inpaint.plates import Box, dilate, resize_mask, size_within
+from pixmend.tasks.inpaint.holes.plates import Box, dilate, resize_mask
+from pixmend.tasks.inpaint.motion.measuring import dominant_flow
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from pixmend.ops.colour import to_float
 from pixmend.ops.fill import poisson_fill
 from pixmend.ops.flow import length
 from pixmend.ops.warp import inside, sample
-from pixmend.tasks.inpaint.chains import ERROR, LOST, OFFSET, STEPS, gather, hand_on, inherit, unsourced
-from pixmend.tasks.inpaint.plates import Box, Patch, Plate, shifted
+from pixmend.tasks.inpaint.holes.plates import Box, Patch, Plate, shifted
+from pixmend.tasks.inpaint.motion.chains import ERROR, LOST, OFFSET, STEPS, gather, hand_on, inherit, unsourced
 
 MOST_MISS = 5.0
 """Pixels by which a step's round trip may miss."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -10,13 +9,10 @@ import numpy as np
 
 from pixmend.media.frame import Size
 from pixmend.ops.fill import smooth_fill
-from pixmend.ops.flow import dense_flow, grey, length, resize_flow
-from pixmend.ops.resize import resize
+from pixmend.ops.flow import Estimator, dense_flow, grey, length, resize_flow
+from pixmend.ops.resize import resize, size_within
 from pixmend.ops.warp import grid, inside, sample, warp
-from pixmend.tasks.inpaint.plates import Box, Plate, dilate, resize_mask, size_within
-
-Estimator = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""The flow from one (H, W, C) display picture to another."""
+from pixmend.tasks.inpaint.holes.plates import Box, Plate, dilate, resize_mask
 
 MOST_PIXELS = 300_000
 """Larger boxes are reduced to this before their flow is measured."""

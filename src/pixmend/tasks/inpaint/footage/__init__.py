@@ -1,0 +1,1 @@
+"""What samples are cut from: shots with their flow, and random masks."""

@@ -1,0 +1,1 @@
+"""What samples are cut from: a virtual camera over stills and videos, and LMDB sets."""

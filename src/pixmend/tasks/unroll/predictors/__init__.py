@@ -1,0 +1,1 @@
+"""The flow `solver`, and the running of a `network`. Only the second imports PyTorch."""
