@@ -12,9 +12,11 @@ import pytest
 import torch
 
 import pixmend
-from pixmend.training import host, workers
+from pixmend.tasks import SUMMARIES
+from pixmend.training import batches, host, workers
 from support import assert_same_weights
 from training import rig
+from training.steps import BUILT_IN
 
 HOST = """
 import ctypes, json, os, random, signal, sys, warnings
@@ -78,20 +80,37 @@ def test_fewer_threads_than_cores_are_the_hosts_choice(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("loading", "working", "steps", "cores", "count"),
+    ("waiting", "working", "steps", "threaded", "cores", "count"),
     [
-        (0.003, 0.1, 10**6, 16, 0),  # hardly any waiting
-        (0.05, 0.1, 100, 16, 0),  # over before they have started
-        (0.05, 0.1, 10**6, 1, 0),
-        (0.05, 0.1, 10**6, 16, 1),
-        (0.3, 0.11, 10**6, 16, 5),
-        (0.3, 0.11, 10**6, 4, 3),
+        (0.03, 1, 10**6, False, 16, 0),  # a small share
+        (0.002, 0.01, 10**6, False, 16, 0),  # less than a handover
+        (0.05, 0.1, 100, False, 16, 0),  # over before they have started
+        (0.05, 0.1, 10**6, False, 1, 0),
+        (0.05, 0.1, 10**6, False, 16, 1),
+        (0.3, 0.11, 10**6, False, 16, 5),
+        (0.3, 0.11, 10**6, False, 4, 3),
+        (0.05, 0.1, 10**6, True, 16, 3),
+        (0.05, 0.1, 10**6, True, 2, 0),  # one worker is no better than the thread
     ],
 )
-def test_workers_start_only_where_they_pay(monkeypatch, loading, working, steps, cores, count):
+def test_workers_start_only_where_they_pay(monkeypatch, waiting, working, steps, threaded, cores, count):
     monkeypatch.setattr(workers, "cores", lambda: cores)
 
-    assert workers.workers_wanted(loading, working, steps) == count
+    assert workers.workers_wanted(waiting, working, steps, threaded) == count
+
+
+@pytest.mark.parametrize("task", SUMMARIES)
+def test_a_loading_thread_changes_nothing_though_validation_runs_beside_it(task, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "cores", lambda: 2)
+    case = BUILT_IN[task]
+    data, keys = case.write_data(tmp_path / "data"), case.overrides | {"steps": 3, "batch_size": 2, "validate_every": 2}
+
+    runs = [
+        pixmend.train(case.recipe, data, tmp_path / str(n), val=data, overrides=keys, workers=n) for n in (0, "auto")
+    ]
+
+    assert_same_weights(runs[0].model, runs[1].model)
+    assert runs[0].scores == runs[1].scores
 
 
 @pytest.mark.parametrize("failing", [False, True])

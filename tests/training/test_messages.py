@@ -64,7 +64,7 @@ def test_neither_a_refused_nor_a_mistyped_url_is_repeated(tmp_path, caplog, monk
 def test_wandb_names_its_extra_before_any_work(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
 
-    with pytest.raises(PixmendError, match=r'pip install ".\[wandb\]"'):
+    with pytest.raises(PixmendError, match="wandb extra"):
         rig.train(tmp_path / "run", wandb="project")
     assert not (tmp_path / "run").exists()
 

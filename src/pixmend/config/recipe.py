@@ -113,7 +113,7 @@ class Recipe(Section):
     """If set, rates are multiplied by `batch_size / lr_batch_size`."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     workers: Annotated[int, Field(ge=0, le=256)] | Literal["auto"] = "auto"
-    """Loader processes; 0 loads in the training process. `auto` starts some if the run is seen to wait for data."""
+    """Loader processes; 0 loads in the training process. `auto` takes a thread, or as many as are seen to pay."""
     precision: Literal["gpu", "auto", "fp32", "bf16", "fp16"] = "gpu"
     """Autocast type. `gpu` is bf16 on a CUDA GPU that has it and fp32 elsewhere; `auto` takes a CPU's bf16 too."""
     compile: bool | Literal["auto"] = "auto"

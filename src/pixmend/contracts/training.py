@@ -56,7 +56,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def sample(self, draw: Draw) -> Sample:
-        """A pure function of `draw`."""
+        """A pure function of `draw`. It may run on another thread, beside validation."""
 
     @abstractmethod
     def examples(self) -> Sequence[Example]:

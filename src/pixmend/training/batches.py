@@ -12,6 +12,8 @@ from pixmend.config.recipe import Recipe
 from pixmend.contracts import Batch, Dataset, Draw
 from pixmend.errors import PixmendError, first_line
 from pixmend.evaluation.team import Team
+from pixmend.inference.streaming import ahead
+from pixmend.machine import cores
 from pixmend.training import workers
 
 log = logging.getLogger(__name__)
@@ -70,17 +72,18 @@ class _Loader:
             return workers.from_workers(self.dataset, self.load, steps, count, self.pinned)
         return (self.load(step) for step in steps)
 
-    def by_need(self, steps: range) -> Generator[list[Batch], None, None]:
-        """Here until workers are seen to pay, then by them, and here again should they fail."""
-        count = 0
-        while steps and not count:
-            began, loading, done = time.perf_counter(), 0.0, 0
-            while steps and (not done or time.perf_counter() - began < workers.WINDOW_SECONDS):
+    def by_need(self, steps: range, threaded: bool) -> Generator[list[Batch], None, None]:
+        """In this process until workers are seen to pay, then by them, and here again should they fail."""
+        count, began, waited, done = 0, time.perf_counter(), 0.0, 0
+        with closing(ahead(self.by(0, steps)) if threaded else self.by(0, steps)) as loaded:
+            while steps and not count:
                 mark = time.perf_counter()
-                parts = self.load(steps[0])
-                loading, done, steps = loading + time.perf_counter() - mark, done + 1, steps[1:]
+                parts = next(loaded)
+                waited, done, steps = waited + time.perf_counter() - mark, done + 1, steps[1:]
                 yield parts
-            count = workers.workers_wanted(loading / done, (time.perf_counter() - began - loading) / done, len(steps))
+                if (window := time.perf_counter() - began) >= workers.WINDOW_SECONDS:
+                    count = workers.workers_wanted(waited / done, (window - waited) / done, len(steps), threaded)
+                    began, waited, done = time.perf_counter(), 0.0, 0
         if not steps:
             return
         log.info("Loading is holding up the steps, so it moves to %d worker process(es).", count)
@@ -97,10 +100,13 @@ class _Loader:
 def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch], None, None]:
     """This process's parts of each batch on its device, from step `first` to the end. Closing it ends the workers."""
     loader, steps = _Loader(dataset, recipe, team), range(first, recipe.steps)
-    if recipe.workers == "auto":
-        loaded = loader.by_need(steps) if workers.is_built_in(dataset) else loader.by(0, steps)
-    else:
+    if recipe.workers != "auto":
         loaded = loader.by(recipe.workers, steps)
+    elif workers.is_built_in(dataset):
+        # A GPU's kernels are launched from Python, whose lock a loading thread would keep taking.
+        loaded = loader.by_need(steps, threaded=team.device.type == "cpu" and cores() > 1)
+    else:  # it may draw from the global generators, and may not pickle
+        loaded = loader.by(0, steps)
     stream = torch.cuda.Stream(team.device) if loader.pinned else None
     with closing(loaded):
         for parts in loaded:

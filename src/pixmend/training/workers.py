@@ -22,6 +22,8 @@ from pixmend.training.faults import STOP_SIGNALS, die_with_parent
 WINDOW_SECONDS = 3
 """How long loading is timed before each decision."""
 TOLERATED_SHARE = 0.04
+HANDOVER_SECONDS = 0.003
+"""What it costs to receive a batch from a worker."""
 START_SECONDS = 15
 """The waiting that must lie ahead, for each worker, to be worth the seconds and memory that it takes."""
 MOST_WORKERS = 8
@@ -32,12 +34,13 @@ def is_built_in(dataset: Dataset) -> bool:
     return not isinstance(dataset, OwnDataset) and type(dataset).__module__.startswith("pixmend.")
 
 
-def workers_wanted(loading: float, working: float, steps_left: int) -> int:
-    """How many workers would pay, given the seconds that one step spends on each."""
-    if loading <= TOLERATED_SHARE * (loading + working):
+def workers_wanted(waiting: float, working: float, steps_left: int, threaded: bool) -> int:
+    """How many workers would pay, given one step's seconds, and whether a thread already loads while it works."""
+    if waiting <= max(TOLERATED_SHARE * (waiting + working), HANDOVER_SECONDS):
         return 0
-    enough = math.ceil(1.5 * loading / max(working, 1e-6))
-    return min(enough, cores() - 1, MOST_WORKERS, int(loading * steps_left / START_SECONDS))
+    enough = math.ceil(1.5 * (waiting / max(working, 1e-6) + threaded))
+    count = min(enough, cores() - 1, MOST_WORKERS, int(waiting * steps_left / START_SECONDS))
+    return count if count > threaded else 0
 
 
 class _Steps(torch_data.Dataset[list[Batch] | Exception]):
