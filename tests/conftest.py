@@ -32,3 +32,19 @@ def photos(tmp_path):
     from support import write_photos
 
     return write_photos(tmp_path / "photos")
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "mps")])
+def gpu(request):
+    """The name of each kind of GPU that is here."""
+    import torch
+
+    if not getattr(torch, request.param).is_available():
+        pytest.skip(f"no {request.param} device")
+    return request.param
+
+
+@pytest.fixture
+def as_if_on_gpu(monkeypatch):
+    """Call it, and networks loaded from then on take the GPU's path (float16, batches), but on the CPU."""
+    return lambda: monkeypatch.setattr("pixmend.inference.network.means_cpu", lambda _: False)

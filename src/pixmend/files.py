@@ -181,5 +181,5 @@ def cache_folder(name: str) -> Path:
 @cache
 def source_stamp() -> str:
     """Changes with our own source, and so keys whatever is cached about how a network is built."""
-    sources = (path for part in ("ops", "tasks") for path in (Path(__file__).parent / part).rglob("*.py"))
+    sources = (path for part in ("inference", "ops", "tasks") for path in (Path(__file__).parent / part).rglob("*.py"))
     return text_digest([path.read_bytes() for path in sorted(sources)])

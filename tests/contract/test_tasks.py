@@ -85,6 +85,24 @@ def test_a_saved_model_predicts_odd_sizes(trained):
     assert np.isfinite(result).all()
 
 
+def assert_agrees_with_the_cpu(trained, device, prepare=lambda: None):
+    source, options, _ = trained.case.odd_input()
+    expected = pixmend.load(trained.run.model, task=trained.case.task, device="cpu")(source, **options)
+    prepare()
+
+    result = pixmend.load(trained.run.model, task=trained.case.task, device=device)(source, **options)
+
+    np.testing.assert_allclose(result, expected, atol=0.01 * np.abs(expected).max())
+
+
+def test_the_gpu_path_agrees_with_the_cpu_path(trained, as_if_on_gpu):
+    assert_agrees_with_the_cpu(trained, "cpu", as_if_on_gpu)
+
+
+def test_a_gpu_agrees_with_the_cpu(trained, gpu):
+    assert_agrees_with_the_cpu(trained, gpu)
+
+
 def test_eval_of_the_saved_model_agrees_with_validation(trained):
     scores = pixmend.evaluate(trained.case.task, trained.data, trained.run.model)
 

@@ -1,10 +1,12 @@
 """Model files, other people's checkpoints, and the graph cache."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -148,6 +150,76 @@ def test_compiled_networks_match_pytorch_at_any_size_even_from_a_damaged_cache(m
     np.testing.assert_allclose(result(), expected, atol=1e-5)
 
 
+def test_a_graph_that_is_slower_than_pytorch_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path))
+    module, calls = nn.Conv2d(3, 3, 1), []
+    module.register_forward_hook(lambda *_: calls.append(None))
+
+    def pytorch_runs(digest, graph_seconds):
+        clock = itertools.accumulate(itertools.cycle([0, graph_seconds, 0, 1]))
+        monkeypatch.setattr("pixmend.inference.conversion.time", SimpleNamespace(process_time=clock.__next__))
+        function = LoadedNetwork({}, lambda: module, "cpu", digest).compiled(pixels=10**7)
+        function(np.ones((1, 3, 4, 4), np.float32))
+        calls.clear()
+        function(np.ones((1, 3, 4, 4), np.float32))
+        return bool(calls)
+
+    assert pytorch_runs("slow", 2)
+    assert not pytorch_runs("fast", 0.5)
+
+
+class Shuffled(nn.Module):
+    def __init__(self, ending):
+        super().__init__()
+        self.ending = ending
+
+    def forward(self, image):
+        result = nn.functional.pixel_shuffle(image.repeat_interleave(4, 1), 2)
+        return {"shuffle": lambda: result, "new": lambda: 1 - result, "in place": lambda: result.neg_().add_(1)}[
+            self.ending
+        ]()
+
+
+@pytest.mark.parametrize("ending", ["shuffle", "new", "in place"])
+def test_an_eight_bit_graph_keeps_whatever_follows_the_shuffle(ending):
+    pixels = photo(5, 7)[None]
+    network = LoadedNetwork({}, lambda: Shuffled(ending), "cpu", ending, built_in=True)
+    function = network.compiled(pixels=1, eight_bit=True)
+
+    result = function(pixels)
+
+    assert all(function.func._graphs.values()), "it was not converted"
+    np.testing.assert_array_equal(result, (pixels if ending == "shuffle" else ~pixels).repeat(2, 1).repeat(2, 2))
+
+
+class Pole(nn.Module):
+    """Not finite for a black picture alone."""
+
+    def forward(self, image):
+        return image / image.mean()
+
+
+@pytest.mark.parametrize("digest", [None, "pole"])
+def test_rounding_to_eight_bits_does_not_hide_a_nan(digest):
+    function = LoadedNetwork({}, Pole, "cpu", digest, built_in=True).compiled(pixels=1, eight_bit=True)
+
+    with pytest.raises(PixmendError, match="not finite"):
+        function(np.zeros((1, 4, 4, 3), np.uint8))
+
+
+def test_a_library_call_leaves_the_threads_and_the_allocator_alone(tmp_path):
+    script = """
+import ctypes, cv2, numpy, torch, pixmend, pixmend.machine
+pixmend.machine.ctypes = None  # the allocator is tuned through it
+torch.set_num_threads(3), cv2.setNumThreads(5)
+picture = numpy.zeros((16, 32, 3), numpy.uint8)
+pixmend.load("upscale/x2")(picture), pixmend.load("unroll")([picture] * 3, "out.mp4", readout=1)
+pixmend.load("inpaint")([picture] * 3, box=(1, 1, 4, 4))
+print(torch.get_num_threads(), cv2.getNumThreads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split() == ["3", "5"]
+
+
 def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path / "file/cache"))
@@ -155,12 +227,36 @@ def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path, monkeypatch):
     assert pixmend.load("upscale/x2")(photo(4, 5)).shape == (8, 10, 3)
 
 
-def test_a_trace_that_froze_its_size_never_reaches_openvino(tmp_path, monkeypatch):
-    monkeypatch.setenv("PIXMEND_CACHE", str(tmp_path))
-    converted = []
-    monkeypatch.setattr("openvino.convert_model", lambda *arguments, **_: converted.append(arguments))
+class Halves(nn.Module):
+    """A trace holds only the branch for narrow pictures, whose shapes are wrong for wide ones."""
 
-    result = LoadedNetwork({}, SizeBound, "cpu", "digest").compiled(pixels=10**6)(np.ones((1, 3, 4, 4), np.float32))
+    def forward(self, image):
+        return image + (torch.ones(1, 1, 1, 200)[..., : image.shape[3]] if image.shape[3] <= 200 else 2)
 
-    assert not converted
-    np.testing.assert_array_equal(result, 0.25)
+
+@pytest.mark.parametrize("pixels", [1, 10**6])
+def test_a_size_that_the_trace_does_not_fit_goes_to_pytorch(pixels):
+    function = LoadedNetwork({}, Halves, "cpu", "halves", built_in=True).compiled(pixels=pixels)
+
+    for width, expected in ((7, 2), (300, 3), (9, 2)):
+        np.testing.assert_array_equal(function(np.ones((1, 3, 4, width), np.float32)), expected)
+
+
+@pytest.mark.filterwarnings("ignore:torch.meshgrid")
+@pytest.mark.parametrize("family", ["DCTLSA", "CRAFT"])
+def test_attention_networks_run_as_graphs_and_give_spandrels_pixels(family, tmp_path, monkeypatch):
+    import spandrel
+    from spandrel.architectures import CRAFT, DCTLSA
+
+    torch.manual_seed(0)
+    module = DCTLSA.DCTLSA(nf=10) if family == "DCTLSA" else CRAFT.CRAFT(depths=[1], num_heads=[6])
+    torch.save(module.state_dict(), path := tmp_path / "model.pth")
+    pixels = photo(32, 48)
+    theirs = spandrel.ModelLoader().load_from_file(path).eval()(torch.tensor(pixels).permute(2, 0, 1)[None] / 255)
+    monkeypatch.setattr("pixmend.inference.network.LARGE_JOB", 0)
+    monkeypatch.setattr("pixmend.inference.conversion._SLOWER", np.inf)
+    mend = pixmend.load(path, device="cpu")
+    mend(photo(17, 23))
+    monkeypatch.delattr(LoadedNetwork, "_tensor")  # PyTorch's way in
+
+    np.testing.assert_allclose(mend(pixels), 255 * theirs[0].permute(1, 2, 0), atol=0.51)

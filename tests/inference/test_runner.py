@@ -52,7 +52,10 @@ def test_regions_cover_the_output_once_and_hold_all_that_it_needs(size, scale, f
     out_size = tuple(max(round(side * scale), 1) for side in size)
     covered = np.zeros(out_size, int)
 
-    for region in plan_regions(size, out_size, footprint):
+    regions = plan_regions(size, out_size, footprint)
+
+    assert len({(len(region.rows), len(region.cols)) for region in regions}) == 1
+    for region in regions:
         covered[np.ix_(region.out_rows, region.out_cols)] += 1
         axes = zip((region.rows, region.cols), (region.out_rows, region.out_cols), size, out_size, strict=True)
         for wraps, (span, out, side, out_side) in zip((False, footprint.wrap), axes, strict=True):

@@ -12,9 +12,11 @@ import numpy as np
 from pixmend.errors import PixmendError
 from pixmend.media.cuts import mark_cuts
 from pixmend.media.frame import Frame, Size
+from pixmend.ops.resize import round_up
 
 if TYPE_CHECKING:
-    from torch import nn
+    import torch
+    from torch import Tensor, nn
 
 Architecture = dict[str, Any]
 """JSON from which a task builds a network: its `name`, its sizes, and whatever a predictor must know."""
@@ -42,7 +44,7 @@ class Calibration:
     """Typical inputs, from which int8 arithmetic takes its ranges. `key` names them in the graph cache."""
 
     key: str
-    inputs: Callable[[], Sequence[np.ndarray]]
+    inputs: Callable[[], Sequence[np.ndarray]] = field(compare=False, repr=False)
 
 
 class Network(ABC):
@@ -50,6 +52,12 @@ class Network(ABC):
 
     architecture: Architecture
     built_in: bool = False
+    on_gpu: bool = False
+    """If so, larger tiles and several frames at once pay."""
+
+    @property
+    @abstractmethod
+    def device(self) -> torch.device: ...
 
     @property
     @abstractmethod
@@ -57,8 +65,27 @@ class Network(ABC):
         """The PyTorch module, in evaluation mode on its device."""
 
     @abstractmethod
-    def eager(self, method: str = "forward") -> Callable[..., np.ndarray]:
-        """That method of the module, from float32 arrays to one float32 or uint8 array, run by PyTorch."""
+    def run(
+        self, work: Callable[[], Tensor], *, half: bool = False, forget: Callable[[], object] = lambda: None
+    ) -> np.ndarray:
+        """What `work` makes with `module`, as float32. It runs without gradients, one thread at a time.
+
+        Args:
+            half: A GPU may use float16. If that overflows, `work` is repeated in float32.
+            forget: Called before that, to drop whatever `work` has kept.
+        """
+
+    @abstractmethod
+    def eager(
+        self, method: str = "forward", *, half: bool = False, eight_bit: bool = False
+    ) -> Callable[..., np.ndarray]:
+        """That method of the module, from float32 arrays to one, run by PyTorch.
+
+        Args:
+            half: As for `run`.
+            eight_bit: The method maps one (B, C, H, W) picture in 0..1 to another, and the function takes
+                and gives them as (B, H, W, C) uint8. It refuses a result that is not finite.
+        """
 
     @abstractmethod
     def compiled(
@@ -68,19 +95,25 @@ class Network(ABC):
         pixels: int,
         free_size: bool = True,
         tiled: bool = False,
+        half: bool = False,
+        eight_bit: bool = False,
         int8: Calibration | None = None,
+        padding: Footprint | None = None,
     ) -> Callable[..., np.ndarray]:
         """Like `eager`, on the fastest back end that gives the same result.
 
         The array returned is valid only until the calling thread's next call.
 
         Args:
-            pixels: About how many input pixels the job has; a small one-off job skips conversion.
+            pixels: About how many input pixels the job has; a small one-off job skips conversion,
+                and a large one gets code for its very size.
             free_size: All arguments are (B, C, H, W) with one H and W, and one graph can serve all sizes.
                 Otherwise each set of shapes gets its own graph.
             tiled: Several threads will call at once, so each call should take a share of the cores.
+                On a GPU, calls of a free size are joined into batches.
             int8: Allows 8-bit arithmetic in a method of one argument, if on these inputs it stays
                 close to float32.
+            padding: The `multiple`, `minimum` and `square` that a free size must keep to.
         """
 
 
@@ -92,7 +125,8 @@ class Footprint:
         context: Frames that it reads on each side. A window never crosses a scene cut.
         chunk: Frames that it predicts in one call.
         tile: The longest side to predict in one call, or None for the whole frame. Tiles may be
-            predicted by several threads at once.
+            predicted by several threads at once. Given a tile or a halo, the runner takes smaller tiles
+            after running out of memory.
         halo: Pixels that it reads on each side of a tile.
         multiple: Regions start at a multiple of this, and are padded to one.
         minimum: Regions are padded to at least this side.
@@ -108,6 +142,11 @@ class Footprint:
     minimum: int = 1
     square: bool = False
     wrap: bool = False
+
+    def padded(self, size: Size) -> Size:
+        """The smallest size that is allowed and holds `size`."""
+        height, width = (round_up(max(side, self.minimum), self.multiple) for side in size)
+        return (max(height, width),) * 2 if self.square else (height, width)
 
 
 @dataclass(frozen=True)
@@ -155,7 +194,7 @@ class Window:
         return self.frames[self.targets.start]
 
 
-def require_finite(result: np.ndarray, subject: str) -> None:
+def require_finite(result: np.ndarray, subject: str = "this picture") -> None:
     """Refuse a network's result for `subject`, a file or a frame, before quantising hides its NaNs."""
     if not np.isfinite(result.sum()):
         raise PixmendError(f"The model's result for {subject} is not finite.")
@@ -184,7 +223,10 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
-        """The (H, W, C) output box of `region` for each target frame, in the result's own type."""
+        """The (H, W, C) output box of `region` for each target frame, in the result's own type.
+
+        Unless it is the whole output, it need stay valid only until the calling thread's next call.
+        """
 
     def finish(self, result: Frame) -> Frame:
         """Whole-frame work on an assembled result. Called once for each frame, in order."""

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixmend.contracts import Architecture, Calibration, Network
+from pixmend.contracts import Architecture, Calibration, Footprint, Network, require_finite
+from pixmend.inference.conversion import Call
+from pixmend.inference.eager import Batcher, Precision
 from pixmend.inference.graphs import GraphFunction
 from pixmend.machine import means_cpu, torch_device
 
 if TYPE_CHECKING:
-    from torch import nn
+    import torch
+    from torch import Tensor, nn
 
-ONE_OFF_PIXELS = 100_000
-"""Below this, converting a model that has never been used before costs more than it saves."""
+LARGE_JOB = 300_000
+"""Pixels below which converting a new model, or compiling a graph for one size, costs more than it saves."""
 
 
 class LoadedNetwork(Network):
@@ -36,29 +40,49 @@ class LoadedNetwork(Network):
         self.architecture = architecture
         self._build, self._device, self._digest, self.built_in = build, device, digest, built_in
         self._module: nn.Module | None = None
-        self._graphs: dict[object, GraphFunction] = {}
+        self._graphs: dict[Call, GraphFunction] = {}
         self._pixels = 0
+        self._precision = Precision()
         # PyTorch spreads one call over all the cores, so calls from tile threads take turns.
         self._turn = threading.RLock()
-        if device not in ("auto", "cpu"):
+        self.on_gpu = not means_cpu(device)
+        if self.on_gpu:
             torch_device(device)
+
+    @cached_property
+    def device(self) -> torch.device:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return torch_device(self._device)
 
     @property
     def module(self) -> nn.Module:
         with self._turn:
             if self._module is None:
-                self._module = self._build().to(torch_device(self._device)).eval()
+                self._module = self._build().to(self.device).eval()
             return self._module
 
-    def eager(self, method: str = "forward") -> Callable[..., np.ndarray]:
+    def run(
+        self, work: Callable[[], Tensor], *, half: bool = False, forget: Callable[[], object] = lambda: None
+    ) -> np.ndarray:
+        return self._tensor(work, half, forget).float().cpu().numpy()
+
+    def eager(
+        self, method: str = "forward", *, half: bool = False, eight_bit: bool = False
+    ) -> Callable[..., np.ndarray]:
         def call(*arrays: np.ndarray) -> np.ndarray:
             import torch
 
-            module, device = self.module, torch_device(self._device)
-            function = module if method == "forward" else getattr(module, method)
-            with self._turn, torch.no_grad():
-                result = function(*(torch.tensor(array, device=device) for array in arrays))
-            return (result if result.dtype == torch.uint8 else result.float()).cpu().numpy()
+            from pixmend.inference.eight_bit import to_levels, to_planes
+
+            function = self.module if method == "forward" else getattr(self.module, method)
+            inputs = [torch.tensor(array, device=self.device) for array in arrays]
+            inputs = [to_planes(tensor) if eight_bit else tensor for tensor in inputs]
+            if self.architecture.get("name") == "custom":  # it may `view` its input, which channels-last forbids
+                inputs = [tensor.contiguous() for tensor in inputs]
+            if not eight_bit:
+                return self.run(lambda: function(*inputs), half=half)
+            result = self._tensor(lambda: function(*inputs), half, lambda: None)
+            require_finite(result.sum(dtype=torch.float32).cpu().numpy())
+            return to_levels(result).permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
         return call
 
@@ -69,15 +93,27 @@ class LoadedNetwork(Network):
         pixels: int,
         free_size: bool = True,
         tiled: bool = False,
+        half: bool = False,
+        eight_bit: bool = False,
         int8: Calibration | None = None,
+        padding: Footprint | None = None,
     ) -> Callable[..., np.ndarray]:
-        if self._digest is None or not means_cpu(self._device):
-            return self.eager(method)
+        eager = self.eager(method, half=half, eight_bit=eight_bit)
+        if self.on_gpu:
+            return Batcher(eager) if tiled and free_size else eager
+        if self._digest is None:
+            return eager
         with self._turn:
-            key = method, free_size, tiled, int8 and int8.key
-            if key not in self._graphs:
-                self._graphs[key] = GraphFunction(self, self._digest, method, free_size, tiled, int8)
+            call = Call(method, free_size, tiled, eight_bit, int8, padding or Footprint())
+            if call not in self._graphs:
+                self._graphs[call] = GraphFunction(self, self._digest, call)
             self._pixels += pixels
-            graph = self._graphs[key]
-            graph.worth_converting = any([self.built_in, int8, graph.used_before, self._pixels >= ONE_OFF_PIXELS])
-            return graph
+            graph = self._graphs[call]
+            graph.worth_converting = any([self.built_in, int8, graph.used_before, self._pixels >= LARGE_JOB])
+            return partial(graph, own_code=pixels >= LARGE_JOB)
+
+    def _tensor(self, work: Callable[[], Tensor], half: bool, forget: Callable[[], object]) -> Tensor:
+        import torch
+
+        with self._turn, torch.no_grad():
+            return self._precision.attempt(work, self.device, forget) if half and self.on_gpu else work()

@@ -13,7 +13,7 @@ import numpy as np
 
 from pixmend.contracts import Network, Signature
 from pixmend.errors import PixmendError, first_line, import_extra
-from pixmend.inference.graphs import agrees, as_module
+from pixmend.inference.conversion import agrees, as_module
 
 
 @contextmanager

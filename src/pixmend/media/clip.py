@@ -74,13 +74,16 @@ class FileClip(Clip):
 
 
 class ArrayClip(Clip):
-    """(H, W, C) arrays, or a function that makes them each time they are needed."""
+    """(H, W, C) arrays, or a function that makes `count` of them each time they are needed."""
 
     def __init__(
-        self, arrays: Sequence[np.ndarray] | Callable[[], Sequence[np.ndarray]], name: str = "the array"
+        self,
+        arrays: Sequence[np.ndarray] | Callable[[], Sequence[np.ndarray]],
+        name: str = "the array",
+        count: int | None = None,
     ) -> None:
         self.arrays, self.name = arrays, name
-        self.count = None if callable(arrays) else len(arrays)
+        self.count = count if callable(arrays) else len(arrays)
 
     def __iter__(self) -> Iterator[Frame]:
         arrays = self.arrays() if callable(self.arrays) else self.arrays

@@ -40,7 +40,7 @@ class Pair:
         return small, self.sharp.array[: small.shape[0] * self.scale, : small.shape[1] * self.scale]
 
     def example(self) -> Example:
-        small = ArrayClip(lambda: self.arrays()[:1], str(self.source.small or self.source.sharp))
+        small = ArrayClip(lambda: self.arrays()[:1], str(self.source.small or self.source.sharp), count=1)
         return Example(self.source.name, small, ArrayClip(lambda: self.arrays()[1:]))
 
 
@@ -125,7 +125,7 @@ class Patches(Dataset):
             small, sharp = pair.arrays()
             return [damage(sharp, small, config, rng) if rng.random() < config.share else small]
 
-        return Example(clean.name, ArrayClip(damaged, clean.clip.name), clean.truth)
+        return Example(clean.name, ArrayClip(damaged, clean.clip.name, count=1), clean.truth)
 
 
 def _turned(pixels: np.ndarray, symmetry: int) -> np.ndarray:

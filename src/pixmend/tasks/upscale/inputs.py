@@ -16,9 +16,11 @@ _SIDE = 192
 
 
 def as_input(pixels: np.ndarray, colors: int) -> np.ndarray:
-    """(1, colors, H, W) float32 of a display picture."""
-    rgb = to_float(to_rgb(pixels))
-    return (rgb if colors == 3 else studio_luma(rgb)).transpose(2, 0, 1)[None]
+    """A display picture as (colors, H, W) float32, or as (H, W, 3) uint8 where that loses nothing."""
+    rgb = to_rgb(pixels)
+    if colors == 3 and rgb.dtype == np.uint8:
+        return rgb
+    return (to_float(rgb) if colors == 3 else studio_luma(to_float(rgb))).transpose(2, 0, 1)
 
 
 def _standard_inputs() -> list[np.ndarray]:
@@ -26,7 +28,7 @@ def _standard_inputs() -> list[np.ndarray]:
     photos = [PHOTO.read(path).pixels[::3, ::3] for path in sample_photos().values()]
     blocks = np.random.default_rng(0).integers(2, size=(24, 24, 3), dtype=np.uint8) * 255
     hard = [picture.repeat(side, 0).repeat(side, 1) for picture in (blocks, blocks[..., :1]) for side in (2, 5)]
-    return [as_input(picture, 3) for picture in photos + hard]
+    return [picture[None] for picture in map(to_rgb, photos + hard)]
 
 
 STANDARD = Calibration("standard", _standard_inputs)
@@ -42,4 +44,4 @@ def from_clip(clip: Clip, colors: int, footprint: Footprint) -> Calibration:
         squares += [padded[top : top + side, left : left + side] for top, left in corners]
         squares.sort(key=lambda square: -np.diff(to_float(square), axis=1).std())
         squares = [square.copy() for square in squares[:8]]
-    return Calibration(str(zlib.crc32(np.stack(squares).data)), lambda: [as_input(s, colors) for s in squares])
+    return Calibration(str(zlib.crc32(np.stack(squares).data)), lambda: [as_input(s, colors)[None] for s in squares])

@@ -23,8 +23,7 @@ from pixmend.contracts import (
 from pixmend.errors import PixmendError
 from pixmend.media.clip import Clip
 from pixmend.media.samples import sample_photos
-from pixmend.ops.resize import round_up
-from pixmend.tasks.upscale.predictor import Upscaler
+from pixmend.tasks.upscale.predictor import Upscaler, size_rules
 
 if TYPE_CHECKING:
     from torch import nn
@@ -77,9 +76,11 @@ class Upscale(Task):
         return describe(module)
 
     def signatures(self, architecture: Architecture) -> list[Signature]:
-        multiple, minimum = architecture.get("multiple", 1), architecture.get("minimum", 1)
-        a, b, c, d = (round_up(minimum + side, multiple) for side in (41, 70, 106, 139))
-        sizes = ((a, a), (c, c)) if architecture.get("square") else ((a, b), (d, c))
+        rules = size_rules(architecture)
+        sizes = (
+            rules.padded((rules.minimum + 42, rules.minimum + 70)),
+            rules.padded((rules.minimum + 139, rules.minimum + 106)),
+        )
         return [Signature(lambda height, width: {"image": (1, architecture["colors"], height, width)}, sizes=sizes)]
 
     def recipe_type(self) -> type[UpscaleRecipe]:

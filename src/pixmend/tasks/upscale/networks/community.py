@@ -92,6 +92,7 @@ def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
         "scale": descriptor.scale,
         "colors": colors,
         "halo": None,
+        "half": descriptor.supports_half,
     }
     architecture |= {"multiple": needs.multiple_of, "minimum": max(needs.minimum, 1), "square": needs.square}
     return architecture | locality(network, architecture), network.state_dict()

@@ -73,14 +73,6 @@ class ResidualSpanF(nn.Module):
         self.register_buffer("bicubic", torch.tensor(kernel, dtype=torch.float32), persistent=False)
 
     def forward(self, image: Tensor) -> Tensor:
-        return F.pixel_shuffle(self._cells(image), self.scale)
-
-    def eight_bit(self, image: Tensor) -> Tensor:
-        """The result as (B, sH, sW, C) uint8, rounded ahead of the shuffle, which then moves a quarter of the bytes."""
-        cells = (255 * self._cells(image) + 0.5).clamp(0, 255).to(torch.uint8)
-        return F.pixel_shuffle(cells, self.scale).permute(0, 2, 3, 1)
-
-    def _cells(self, image: Tensor) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):  # half precision would band the picture
             padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
             smooth = F.conv2d(padded, self.bicubic)
@@ -91,7 +83,7 @@ class ResidualSpanF(nn.Module):
             features = features / contrast
         if torch.is_autocast_enabled(image.device.type):  # or the skips would hold every block in float32
             features = features.to(torch.get_autocast_dtype(image.device.type))
-        return smooth + 0.25 * contrast * self.tail(self.blocks(features))
+        return F.pixel_shuffle(smooth + 0.25 * contrast * self.tail(self.blocks(features)), self.scale)
 
 
 def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:
