@@ -46,11 +46,10 @@ class _Program:
 class _FreeGraph:
     """A graph for any size. Compiled for one size it fuses more, and runs up to 1.4 times faster."""
 
-    def __init__(self, graph: Any, compile_graph: Callable[[Any], Any], model: Any = None) -> None:
-        self.graph, self._compile = graph, compile_graph
+    def __init__(self, graph: Any, compile_graph: Callable[[Any], Any], local: bool, model: Any = None) -> None:
+        self.graph, self._compile, self._local = graph, compile_graph, local
         self._general = model and _Program(model)
         self._own: dict[object, _Program] = {}
-        self._valid: set[object] = set()
 
     def program(self, arrays: Sequence[np.ndarray], own_code: bool) -> _Program:
         shapes = tuple(array.shape for array in arrays)
@@ -58,9 +57,8 @@ class _FreeGraph:
             self._own[shapes] = self._own.pop(shapes, None) or _Program(self._compile(sized(self.graph, arrays)))
             self._own = dict([*self._own.items()][-_SIZES_KEPT:])
             return self._own[shapes]
-        if shapes not in self._valid:
+        if not self._local:  # one that works on tiles does the same at any size, and is spared this check
             sized(self.graph, arrays)
-            self._valid.add(shapes)
         self._general = self._general or _Program(self._compile(self.graph))
         return self._general
 
@@ -114,7 +112,7 @@ class GraphFunction:
         if parts:
             with suppress(RuntimeError):
                 if free:
-                    return _FreeGraph(_core().read_model(*parts), self._compile)
+                    return _FreeGraph(_core().read_model(*parts), self._compile, self._call.tiled)
                 return _Program(_core().import_model(parts[0], "CPU", self._settings))
         log.info("Preparing this model for the processor; later jobs start faster.")
         self._network.module  # noqa: B018 - a model that cannot be built is the user's to hear of
@@ -127,7 +125,7 @@ class GraphFunction:
             return None
         with suppress(OSError):
             store(path, serialised(graph) if free else [model.export_model().getvalue()])
-        return _FreeGraph(graph, self._compile, model) if free else _Program(model)
+        return _FreeGraph(graph, self._compile, self._call.tiled, model) if free else _Program(model)
 
     def _compile(self, graph: Any) -> Any:
         return _core().compile_model(graph, "CPU", self._settings)

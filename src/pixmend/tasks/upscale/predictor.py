@@ -36,7 +36,9 @@ def _footprint(network: Network, clip: Clip) -> Footprint:
     footprint = replace(size_rules(architecture), chunk=chunk, wrap=wraps_around(clip.first.tags))
     if architecture["halo"] is not None:
         halo = max(architecture["halo"], _BICUBIC_HALO)
-        return replace(footprint, halo=halo, tile=_GPU_TILE if network.on_gpu else 384 if halo < 24 else 512)
+        # A tile keeps one core busy, so all but the smallest pictures are at least halved.
+        tile = min(384 if halo < 24 else 512, max(-(-max(clip.size) // 2), 12 * halo, 192))
+        return replace(footprint, halo=halo, tile=_GPU_TILE if network.on_gpu else tile)
     side = 2048 if architecture["name"] == "srconvnet" else 1024
     if pixels <= side**2:
         return replace(footprint, halo=_APPROXIMATE_HALO)
