@@ -6,7 +6,8 @@ import ctypes
 import math
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,21 @@ def cores() -> int:
     with suppress(KeyError, ValueError):
         limits.append(int(os.environ["OMP_NUM_THREADS"]))
     return max(1, min(limits))
+
+
+@contextmanager
+def granted_threads() -> Iterator[None]:
+    """Keep PyTorch to `cores` for a while. It sees affinity by itself, but not a container's quota."""
+    import torch
+
+    threads = torch.get_num_threads()
+    if threads > cores():
+        torch.set_num_threads(cores())
+    try:
+        yield
+    finally:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
 
 
 def keep_freed_memory() -> None:

@@ -207,6 +207,17 @@ def test_rounding_to_eight_bits_does_not_hide_a_nan(digest):
         function(np.zeros((1, 4, 4, 3), np.uint8))
 
 
+def test_pytorch_keeps_to_the_granted_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # read late, as a quota is, so PyTorch has not seen it
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        during = LoadedNetwork({}, nn.Identity, "cpu").run(lambda: torch.tensor(torch.get_num_threads()))
+        assert (during, torch.get_num_threads()) == (1, 3)
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_library_call_leaves_the_threads_and_the_allocator_alone(tmp_path):
     script = """
 import ctypes, cv2, numpy, torch, pixmend, pixmend.machine

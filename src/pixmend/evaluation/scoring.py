@@ -4,7 +4,9 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,10 +16,14 @@ from pixmend.evaluation.pictures import ROLES, Comparison, compare
 from pixmend.evaluation.team import Team
 from pixmend.files import atomic
 from pixmend.inference.runner import run
+from pixmend.machine import cores
 from pixmend.media.frame import Content, Frame
 from pixmend.media.photo import PHOTO
 
 Method = Callable[[Example], Predictor]
+
+_BASELINE_THREADS = 4
+"""Each holds an example in memory."""
 
 
 @dataclass(frozen=True)
@@ -128,11 +134,17 @@ def mean_scores(rows: Iterable[dict[str, float]]) -> dict[str, float]:
 
 
 def baseline_scores(protocol: Protocol, examples: Sequence[Example], team: Team) -> dict[str, dict[str, float]]:
-    means = {}
-    for name in protocol.baselines:
-        method = baseline_method(protocol, name)
-        mine = {index: score_items(protocol, [examples[index]], method) for index in team.share(len(examples))}
-        means[name] = mean_scores(gather_items(team, mine).values())
+    """Trivial methods are not timed and keep to one core, so several examples are scored at once."""
+
+    def score(name: str, index: int) -> list[Item]:
+        items = score_items(protocol, [examples[index]], baseline_method(protocol, name))
+        return [replace(item, pictures=None) for item in items]
+
+    means, share = {}, team.share(len(examples))
+    with ThreadPoolExecutor(min(cores(), _BASELINE_THREADS)) as pool:
+        for name in protocol.baselines:
+            mine = dict(zip(share, pool.map(partial(score, name), share), strict=True))
+            means[name] = mean_scores(gather_items(team, mine).values())
     return means
 
 

@@ -13,7 +13,7 @@ from pixmend.contracts import Architecture, Calibration, Footprint, Network, req
 from pixmend.inference.conversion import Call
 from pixmend.inference.eager import Batcher, Precision
 from pixmend.inference.graphs import GraphFunction
-from pixmend.machine import means_cpu, torch_device
+from pixmend.machine import granted_threads, means_cpu, torch_device
 
 if TYPE_CHECKING:
     import torch
@@ -115,5 +115,5 @@ class LoadedNetwork(Network):
     def _tensor(self, work: Callable[[], Tensor], half: bool, forget: Callable[[], object]) -> Tensor:
         import torch
 
-        with self._turn, torch.no_grad():
+        with self._turn, granted_threads(), torch.no_grad():
             return self._precision.attempt(work, self.device, forget) if half and self.on_gpu else work()

@@ -23,7 +23,7 @@ def our_architecture(name: str, scale: int, colors: int, width: int, blocks: int
 def build(architecture: Architecture, weights: Tensors) -> nn.Module:
     name = architecture["name"]
     if name == "spandrel":
-        return community.build(weights)
+        return community.build(architecture, weights)
     if name not in OURS:
         raise PixmendError(f"There is no upscaling network {name}; the model may need a newer pixmend.")
     return OURS[name](**{key: value for key, value in architecture.items() if key not in ("name", "halo")})

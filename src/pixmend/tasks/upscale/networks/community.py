@@ -1,6 +1,7 @@
 """The architectures that spandrel knows."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -41,14 +42,13 @@ class MergedConv(nn.Module):
 class Community(nn.Module):
     """A spandrel model without its clamp and its `inference_mode`, so that it can be trained too."""
 
-    def __init__(self, descriptor: Any) -> None:
+    def __init__(self, descriptor: Any, channels_last: bool = False) -> None:
         super().__init__()
         self.model: nn.Module = descriptor.model
         self.call = descriptor._call_fn
         self.needs, self.scale = descriptor.size_requirements, descriptor.scale
-        self.layout = torch.contiguous_format  # many of these networks `view` their input
+        self.layout = torch.channels_last if channels_last else torch.contiguous_format
         if descriptor.architecture.id == "SPAN":
-            self.layout = torch.channels_last
             for name, module in list(self.model.named_modules()):
                 if type(module).__name__ == "Conv3XC":
                     self.model.set_submodule(name, MergedConv(module))
@@ -70,8 +70,9 @@ def _descriptor(tensors: Tensors) -> Any:
         return ModelLoader().load_from_state_dict(dict(tensors))
 
 
-def build(weights: Tensors) -> nn.Module:
-    return Community(_descriptor({name.removeprefix("model."): tensor for name, tensor in weights.items()}))
+def build(architecture: Architecture, weights: Tensors) -> nn.Module:
+    descriptor = _descriptor({name.removeprefix("model."): tensor for name, tensor in weights.items()})
+    return Community(descriptor, architecture.get("channels_last", descriptor.architecture.id == "SPAN"))
 
 
 def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
@@ -95,4 +96,11 @@ def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
         "half": descriptor.supports_half,
     }
     architecture |= {"multiple": needs.multiple_of, "minimum": max(needs.minimum, 1), "square": needs.square}
-    return architecture | locality(network, architecture), network.state_dict()
+    architecture |= locality(network, architecture)
+    # Convolutions gain by that layout. Attention does not, and many a network cannot `view` it.
+    network.layout, architecture["channels_last"] = torch.channels_last, False
+    if architecture["halo"] is not None:
+        with suppress(RuntimeError), torch.no_grad():
+            network(torch.zeros(2, colors, 64, 64))
+            architecture["channels_last"] = True
+    return architecture, network.state_dict()
