@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pixmend.errors import PixmendError
+from pixmend.tasks import SUMMARIES as _TASKS
 
 if TYPE_CHECKING:
     from pixmend.api.evaluating import evaluate
@@ -40,5 +41,6 @@ if not TYPE_CHECKING:  # or a checker would accept any misspelt name
     def __getattr__(name: str) -> Any:
         # Deferred so that `pixmend --help` does not pay for NumPy.
         if name not in _HOMES:
-            raise AttributeError(f"module 'pixmend' has no attribute {name!r}")
+            hint = f". To run that task, call pixmend.load({name!r})(input, output)" if name in _TASKS else ""
+            raise AttributeError(f"module 'pixmend' has no attribute {name!r}{hint}")
         return getattr(importlib.import_module(f"pixmend.{_HOMES[name]}"), name)

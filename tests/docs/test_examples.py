@@ -1,8 +1,10 @@
 """The manual's `sh` and `python` fences run as written, offline, on stand-in files. Shell commands train one step."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from typer import TyperException
@@ -14,6 +16,7 @@ from offline import offline
 from pixmend.api import demo
 from pixmend.api.catalogue import recipe_summaries, recipe_text
 from pixmend.api.training import open_recipe
+from pixmend.tasks import SUMMARIES
 from support import cli, write_photos
 
 pytestmark = pytest.mark.xdist_group("docs")  # one process, so that graphs and stand-in runs are made once
@@ -99,6 +102,29 @@ def test_python_examples(page, monkeypatch):
 
     for line, code in fences(page, "python").items():
         exec(compile("\n" * (line - 1) + code, page, "exec"), names)
+
+
+def test_one_line_in_the_table_gives_the_example_task_its_commands(photos, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    from denoise import Denoise
+
+    monkeypatch.setitem(sys.modules, "pixmend.tasks.denoise", SimpleNamespace(TASK=Denoise()))
+    monkeypatch.setitem(SUMMARIES, "denoise", "Remove noise.")
+    Path("mine.yaml").write_text("task: denoise")
+
+    assert cli("train", "mine.yaml", "--data", photos, "--out", "run", "steps=1").code == 0
+    assert "psnr" in cli("eval", "denoise", "--data", photos, "--model", "run").out
+    assert cli("denoise", photos, "-o", "clean", "--model", "run").code == 0
+    assert len(list(Path("clean").iterdir())) == 6
+
+
+@pytest.mark.parametrize("task", SUMMARIES)
+def test_each_demo_leaves_the_files_that_it_names(task):
+    advice = cli("demo", task).out.partition("Compare")[2]
+
+    named = [Path(word.rstrip(".")) for word in advice.split() if word.startswith("pixmend-demo")]
+    assert len(named) >= 3
+    assert all(path.is_file() for path in named)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -49,6 +49,11 @@ def test_every_command_has_help(command):
         ("upscal a.jpg -o b.jpg", "Did you mean 'upscale'?"),
         ("list dept", "Did you mean depth?"),
         ("demo unrol", "Did you mean unroll?"),
+        ("demo --device gpu", "Choose from: auto, cpu"),
+        ("eval --data photos", "The task comes first"),
+        ("eval upscale/x4 --data photos", "--model MODEL"),
+        ("eval upscale --data photos --report scores.pdf", "end its name in .html"),
+        ("report run -o run/model.safetensors --overwrite", "end its name in .html"),
     ],
 )
 def test_a_slip_gets_advice_and_leaves_nothing(line, advice, tmp_path):
@@ -57,6 +62,15 @@ def test_a_slip_gets_advice_and_leaves_nothing(line, advice, tmp_path):
     assert outcome.code
     assert advice in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_picture_is_not_printed_as_a_recipe(photos):
+    assert "0.png cannot be read as YAML" in cli("recipe", photos / "0.png").err
+
+
+def test_a_task_that_is_called_as_a_function_names_the_way():
+    with pytest.raises(AttributeError, match=r"pixmend.load\('hdr'\)"):
+        pixmend.hdr("pano.jpg")
 
 
 def test_one_task_can_be_listed_alone():

@@ -21,12 +21,11 @@ def recipe_summaries(task: str | None = None) -> dict[str, str]:
 
 
 def recipe_text(name: str, full: bool = False) -> str:
-    """A recipe's YAML as it is written, or in `full` with every default."""
-    if not full:
-        return recipe_path(name).read_text("utf-8-sig")
+    """A checked recipe's YAML as it is written, or in `full` with every default."""
     from pixmend.config.parsing import to_yaml
 
-    return to_yaml(open_recipe(name, {})[1])
+    _, checked = open_recipe(name, {})
+    return to_yaml(checked) if full else recipe_path(name).read_text("utf-8-sig", errors="replace")
 
 
 def recipe_schema(name: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pixmend.api.evaluating import evaluate
 from pixmend.api.running import load
 from pixmend.api.training import train
 from pixmend.evaluation.scoring import Scores
+from pixmend.machine import torch_device
 from pixmend.tasks import get_task
 
 
@@ -17,13 +18,15 @@ class DemoResult:
     run: Path
     scores: Scores
     sample: Path
-    result: Path
+    results: list[Path]
 
 
 def demo(task_name: str, folder: Path, device: str) -> DemoResult:
     task = get_task(task_name)
+    torch_device(device)  # refuses a wrong name before any file is written
     plan = task.demo(folder / "data")
     run = train(plan.recipe, plan.data, folder / "run", val=plan.val, overrides=plan.overrides, device=device)
     scores = evaluate(task, plan.val, run.model, device=device)
     result = load(run.model, device=device)(plan.sample, folder / plan.result, overwrite=True, **plan.options)
-    return DemoResult(run.folder, scores, plan.sample, result)
+    extras = sorted(folder.glob(f"{result.stem}.*.*"))  # such as NAME.preview.png
+    return DemoResult(run.folder, scores, plan.sample, [result, *extras])

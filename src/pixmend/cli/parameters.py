@@ -1,8 +1,10 @@
 """The flags that several commands share, the completion of their values, and advice on the usual slips."""
 
 import glob
-from collections.abc import Callable
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import Field, fields
+from typing import Annotated, Any, get_type_hints
 
 from typer import Option, TyperException
 from typer.core import TyperCommand
@@ -11,9 +13,6 @@ from pixmend.tasks import SUMMARIES
 
 MODEL_HELP = "A built-in name, a model file, a run folder, a published checkpoint or hf://owner/repo/file."
 TASK_HELP = f"One of: {', '.join(SUMMARIES)}."
-
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 
 
 def _built_in_names(kind: str, suffix: str) -> Callable[[str], list[str]]:
@@ -33,6 +32,31 @@ complete_model = _built_in_names("weights", ".safetensors")
 
 def complete_task() -> list[str]:
     return list(SUMMARIES)
+
+
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL_HELP, autocompletion=complete_model)]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+
+
+def _flag(entry: Field[Any], hint: Any) -> inspect.Parameter:
+    names = [f"--{entry.name.replace('_', '-')}"] if entry.default is False else []  # a switch needs no --no-NAME
+    repeated = hint == list[str] | None
+    flag = Option(*names, help=entry.metadata["help"], metavar=entry.name.upper() if repeated else None)
+    return inspect.Parameter(
+        entry.name, inspect.Parameter.KEYWORD_ONLY, default=entry.default, annotation=Annotated[hint, flag]
+    )
+
+
+def with_options(function: Callable[..., None], groups: Sequence[type], kind: str) -> Callable[..., None]:
+    """`function`, with its `**options` spelled out as those fields of the dataclasses `groups` that `kind` takes."""
+    parameters = list(inspect.signature(function).parameters.values())[:-1]
+    for group in groups:
+        hints = get_type_hints(group)
+        parameters += [_flag(entry, hints[entry.name]) for entry in fields(group) if kind in entry.metadata["commands"]]
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function
 
 
 def advising(slip: str, advice: str) -> type[TyperCommand]:
