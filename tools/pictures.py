@@ -28,8 +28,9 @@ def _sample(name: str) -> np.ndarray:
     return PHOTO.preview(PHOTO.read(sample_photos()[name]).pixels)
 
 
-def _film(take: Take, frames: int) -> list[np.ndarray]:
-    return [take.rolling(time, np.random.default_rng(0)) for time in np.arange(frames) - frames // 2]
+def _film(take: Take, reach: int) -> list[np.ndarray]:
+    """The frame at time 0, with `reach` frames on each side."""
+    return [take.rolling(time, np.random.default_rng(0)) for time in range(-reach, reach + 1)]
 
 
 def upscale() -> Panels:
@@ -40,15 +41,15 @@ def upscale() -> Panels:
 def unroll() -> Panels:
     """A quick pan that speeds up. The readout ratio is given."""
     scene = Still(resize(_sample("rocket"), (320, 480), "area"), 240 + 165j)
-    frames = _film(Take(scene, Course(velocity=(44, 0), acceleration=(8, 0)), SIZE, readout=0.9), 5)
+    frames = _film(Take(scene, Course(velocity=(44, 0), acceleration=(8, 0)), SIZE, readout=0.9), 2)
     return {"rolling shutter": frames[2], "corrected": pixmend.load("unroll")(frames, readout=0.9)[2]}
 
 
 def inpaint() -> Panels:
     """A caption that stays in place while the camera pans."""
     scene = Still(resize(_sample("chelsea"), (300, 451), "area"), 235 + 140j)
-    frames = np.array(_film(Take(scene, Course(velocity=(2 + 3j, 0.004j)), SIZE, readout=0), 31))
-    caption = Image.new("1", SIZE[::-1])
+    frames = np.array(_film(Take(scene, Course(velocity=(2 + 3j, 0.004j)), SIZE, readout=0), 15))
+    caption = Image.new("1", (SIZE[1], SIZE[0]))
     ImageDraw.Draw(caption).text((160, 110), "SAMPLE", 1, ImageFont.load_default(68), "mm", stroke_width=2)
     mask = np.array(caption)
     frames[:, mask] = 255
