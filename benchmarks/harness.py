@@ -4,8 +4,8 @@ import os
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Mapping, Sequence
+import timeit
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,8 @@ os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", NNCF_CI="1", ORT_DISABLE_TELEME
 
 PYTHON = [sys.executable]
 PIXMEND = [sys.executable, "-m", "pixmend"]
-REFERENCE_RATE = 186
-"""GFLOP/s of the two AVX2 cores for which the time targets were set."""
+PEERS = Path(__file__).parent / "peers"
+DEVICE = os.environ.get("PIXMEND_BENCHMARK_DEVICE", "cpu")
 
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -24,12 +24,13 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 sys.exit(code)
 """
 _MATRIX = """
-import time, torch
+import sys, time, torch
+torch.set_default_device(sys.argv[1])
 a = torch.rand(1, 256, 96, 96).contiguous(memory_format=torch.channels_last)
 w, m = torch.rand(2048, 256, 1, 1), torch.rand(2048, 2048)
 def rate(work, flops):
     def once():
-        started = time.perf_counter(); work(); return time.perf_counter() - started
+        started = time.perf_counter(); work()[0, 0].cpu(); return time.perf_counter() - started
     return flops / min(once() for _ in range(8)) / 1e9
 print(max(rate(lambda: m @ m, 2 * 2048**3), rate(lambda: torch.conv2d(a, w), 2 * a.numel() * 2048)))
 """
@@ -38,10 +39,11 @@ print(max(rate(lambda: m @ m, 2 * 2048**3), rate(lambda: torch.conv2d(a, w), 2 *
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    megabytes: float
+    megabytes: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        seconds = f"{self.seconds:.0f}" if self.seconds >= 100 else f"{self.seconds:#.3g}".rstrip(".")
+        return f"{seconds} s" + (f", {self.megabytes:,.0f} MB" if self.megabytes else "")
 
 
 def shared() -> Path:
@@ -59,29 +61,26 @@ def measure(command: Sequence[object]) -> Cost:
     return Cost(seconds, kilobytes * 1024 / 1e6)
 
 
-def side_by_side(commands: Mapping[str, Sequence[object]], repeats: int = 3) -> dict[str, Cost]:
-    """The median time and highest memory of each command, run in turn."""
-    rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(repeats)]
-    return {
-        name: Cost(statistics.median(r[name].seconds for r in rounds), max(r[name].megabytes for r in rounds))
-        for name in commands
-    }
+def side_by_side(*commands: Sequence[object], budget: float = 5) -> list[Cost]:
+    """Each command's median time and highest memory. They run in turn, up to five times while `budget` seconds last."""
+    rounds: list[list[Cost]] = []
+    while len(rounds) < 5 and sum(cost.seconds for costs in rounds for cost in costs) < budget:
+        rounds.append([measure(command) for command in commands])
+    return [
+        Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes or 0 for cost in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def in_turn(*works: Callable[[], object], rounds: int = 7) -> list[Cost]:
+    """The median time of each function, in this process, after one round of warming up."""
+    times = [[timeit.timeit(work, number=1) for work in works] for _ in range(rounds + 1)]
+    return [Cost(statistics.median(seconds)) for seconds in zip(*times[1:], strict=True)]
 
 
 def matrix_rate() -> float:
     """GFLOP/s of a float32 matrix product, by the faster of PyTorch's two libraries for it."""
-    return float(subprocess.check_output([*PYTHON, "-c", _MATRIX]))
-
-
-class Timer:
-    """`with Timer() as timer: ...`, and then `timer.seconds`."""
-
-    def __enter__(self) -> "Timer":
-        self._started = time.perf_counter()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.seconds = time.perf_counter() - self._started
+    return float(subprocess.check_output([*PYTHON, "-c", _MATRIX, DEVICE]))
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pixmend
-from harness import PIXMEND, PYTHON, Cost, Row, measure, shared
+from harness import PEERS, PIXMEND, PYTHON, Cost, Row, measure, shared
 from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
 from pixmend.ops.colour import to_rgb
 from pixmend.tasks.upscale.degrade import shrink
 
-BASICSR = [*PYTHON, Path(__file__).parent / "peers/basicsr_script.py"]
+BASICSR = [*PYTHON, PEERS / "basicsr_script.py"]
 SECONDS, STOCK_RATE = 300, 2e-4
 TRIAL_RATES = 5e-4, 1e-3, 2e-3, 4e-3
 STEPS = 50, 100, 200, 400, 800, 1200, 1600, 2400, 3200, 4800
@@ -47,7 +47,7 @@ def race(folder: Path, seed: int, rate: float, label: str) -> Row:
         for used in (folder / "run", Path(os.environ["PIXMEND_CACHE"], "data")):
             shutil.rmtree(used, ignore_errors=True)
         command = [*PIXMEND, "train", "upscale/quick", "--data", folder / "train", "--out", folder / "run"]
-        ours = measure([*command, f"steps={steps}", f"seed={seed}", "holdout=0"])
+        ours = measure([*command, f"steps={steps}", f"seed={seed}", "holdout=0", "--device", "cpu"])
         if (reached := score(folder, folder / "run")) >= goal:
             break
     work = f"`upscale/quick`, seed {seed}: {reached:.2f} dB in {steps} steps"

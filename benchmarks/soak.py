@@ -24,7 +24,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from harness import Timer
 from pixmend.cli import main as pixmend
 from pixmend.contracts import Demo
 from pixmend.tasks import SUMMARIES, get_task
@@ -89,15 +88,16 @@ def soak(task: str, kills: int, folder: Path, chance: random.Random) -> Tally:
     with ProcessPoolExecutor(1, FORK) as pool:  # this process must start no threads
         demo = pool.submit(write_demo, task, folder / "data").result()
     words = ["train", f"{task}/tiny", "--data", str(demo.data), *OFTEN]
-    with Timer() as whole:
-        if attempt(words, folder / "undisturbed", lambda: False):
-            sys.exit((folder / "undisturbed.txt").read_text())
+    started = time.perf_counter()
+    if attempt(words, folder / "undisturbed", lambda: False):
+        sys.exit((folder / "undisturbed.txt").read_text())
+    whole = time.perf_counter() - started
     tally = Tally()
     while tally.kills.total() < kills:
         tally.runs += 1
         out, status = folder / f"run-{tally.runs}", -signal.SIGKILL
         while status == -signal.SIGKILL:
-            timed = partial(after, chance.uniform(0, whole.seconds / 2))
+            timed = partial(after, chance.uniform(0, whole / 2))
             aimed = partial(while_writing, out, chance.randint(1, 10))
             now = chance.choice([timed, aimed])() if tally.kills.total() < kills else lambda: False
             before = drafts(out)

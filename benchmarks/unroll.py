@@ -1,25 +1,18 @@
-"""The figures of docs/unroll.md: `python benchmarks/unroll.py [quality] [solver] [jcd] [readout]`."""
+"""The figures of docs/unroll.md: `python benchmarks/unroll.py [quality] [readout]`."""
 
 import logging
-import runpy
 import sys
-import tempfile
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 import pixmend
-from harness import PIXMEND, REFERENCE_RATE, Timer, matrix_rate, measure, shared
-from pixmend.inference.runner import run
+from harness import shared
 from pixmend.media.clip import ArrayClip
-from pixmend.media.video import write_video
-from pixmend.ops.resize import resize
-from pixmend.tasks.unroll import TASK
 from pixmend.tasks.unroll.config import Simulation
 from pixmend.tasks.unroll.data import simulated_scene
-from pixmend.tasks.unroll.footage import Footage, load_footage
-from pixmend.tasks.unroll.readout import FALLBACK, guess_readout
+from pixmend.tasks.unroll.footage.backdrops import Footage, load_footage
+from pixmend.tasks.unroll.motion.readout import FALLBACK, guess_readout
 
 HAND_HELD = Simulation(
     size=(240, 320), readout=(0.2, 1), exposure=(0, 0.2), motion=(0.005, 0.03), shake=(0.3, 1), still_chance=0
@@ -29,11 +22,6 @@ HAND_HELD = Simulation(
 def stills() -> list[Footage]:
     folder = shared() / "data/sr/train"
     return [load_footage(path, folder, 1)[0] for path in sorted(folder.glob("bsds_[2-9]*"))]
-
-
-def shaky_clip(size: tuple[int, int], count: int) -> list[np.ndarray]:
-    clip = simulated_scene(stills()[0], HAND_HELD.model_copy(update={"size": (480, 640)}), count).clip
-    return [resize(frame.pixels, size, "cubic") for frame in clip]
 
 
 def quality() -> None:
@@ -46,36 +34,6 @@ def quality() -> None:
             rows.append([*nothing[name].values(), *ours[name].values()])
             print("{:26} nothing {:.2f} / {:.3f}   solver {:.2f} / {:.3f}".format(name, *rows[-1]))
     print("{:26} nothing {:.2f} / {:.3f}   solver {:.2f} / {:.3f}".format("mean", *np.mean(rows, 0)))
-
-
-def solver() -> None:
-    """Frames a second in memory, and from file to file with start-up."""
-    for size, count in (((480, 640), 60), ((1080, 1920), 20)):
-        frames = shaky_clip(size, count)
-        clip = ArrayClip(frames)
-        with Timer() as timer:
-            for _ in run(TASK.predictor(None, TASK.options(readout=0.8), clip), clip):
-                pass
-        with tempfile.TemporaryDirectory() as folder:
-            write_video(frames, source := Path(folder, "in.mp4"))
-            cost = measure([*PIXMEND, "unroll", source, "-o", Path(folder, "out.mp4"), "--readout", 0.8])
-        print(f"{size[1]}x{size[0]}: {count / timer.seconds:.1f} frames/s; the command, on {count} frames: {cost}")
-
-
-def jcd() -> None:
-    """Seconds for each frame along a clip, once the first is done."""
-    import torch
-
-    weights = runpy.run_path(str(shared() / "reference/weights.py"))["state_dict"](shared() / "reference/jcd")
-    clip, options = ArrayClip(shaky_clip((480, 640), 5)), TASK.options()
-    with tempfile.TemporaryDirectory() as folder:
-        torch.save(weights, path := Path(folder, "jcd.pth"))
-        results = run(TASK.predictor(pixmend.load(path, device="cpu").network(options), options, clip), clip)
-        next(results)
-        with Timer() as timer:
-            for _ in range(3):
-                next(results)
-    print(f"JCD at 640x480: {timer.seconds / 3:.2f} s a frame")
 
 
 def readout() -> None:
@@ -98,7 +56,6 @@ def readout() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, solver, jcd, readout)}
-    print(f"Matrix rate: {matrix_rate():.0f} GFLOP/s (targets assume {REFERENCE_RATE})")
+    parts = {part.__name__: part for part in (quality, readout)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

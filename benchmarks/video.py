@@ -1,22 +1,21 @@
-"""The video pipeline with a predictor that changes nothing: speed against bare PyAV, memory, fidelity and cuts."""
+"""The video pipeline with a predictor that changes nothing: speed against bare PyAV, fidelity and memory."""
 
-import itertools
-import sys
-import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
 
-from harness import PYTHON, Timer, matrix_rate, measure, shared
-from pixmend.machine import cores, keep_freed_memory
+from harness import PYTHON, Row, in_turn, measure, shared
+from pixmend.machine import cores
 
 _JOB = """
 import sys
 from pathlib import Path
 sys.path[0] = sys.argv[1]
-from video import keep_freed_memory, ours
+from pixmend.machine import keep_freed_memory
+from video import ours
 keep_freed_memory()
 ours(*map(Path, sys.argv[2:]), context=2)
 """
@@ -77,20 +76,6 @@ def fidelity(source: Path, output: Path) -> tuple[int, float]:
     return len(errors), 10 * np.log10(255**2 / np.mean(errors))
 
 
-def speed(clips: Path, scratch: Path) -> None:
-    methods = {"bare": bare, "bare with arrays": partial(bare, arrays=True), "ours": ours}
-    for name in ("parkour_city.mp4", "big_buck_bunny.mp4", "bird_1080p.mp4"):
-        times = {method: [] for method in methods}
-        for _, method in itertools.product(range(3), methods):
-            with Timer() as timer:
-                methods[method](clips / name, scratch / f"{method}.mp4")
-            times[method].append(timer.seconds)
-        count, score = fidelity(clips / name, scratch / "ours.mp4")
-        rates = {method: count / np.median(seconds) for method, seconds in times.items()}
-        shown = (f"{method} {rate:.0f} frames/s ({rates['ours'] / rate:.0%})" for method, rate in rates.items())
-        print(f"{name}: {', '.join(shown)}; {score:.1f} dB")
-
-
 def repeat(source: Path, times: int, output: Path) -> None:
     """The clip's packets, sound included, over and over."""
     with av.open(source) as reader, av.open(output, "w") as writer:
@@ -105,34 +90,15 @@ def repeat(source: Path, times: int, output: Path) -> None:
                     writer.mux(packet)
 
 
-def memory(clips: Path, scratch: Path) -> None:
-    peaks = []
+def video(folder: Path) -> Iterator[Row]:
+    clips, outputs = shared() / "data/video/clips", [folder / f"{number}.mp4" for number in range(3)]
+    for name, size in (("parkour_city", "640×360"), ("big_buck_bunny", "1280×720"), ("bird_1080p", "1920×1080")):
+        source, methods = clips / f"{name}.mp4", (ours, bare, partial(bare, arrays=True))
+        mine, *theirs = in_turn(*map(partial, methods, [source] * 3, outputs), rounds=3)
+        count, score = fidelity(source, outputs[0])
+        for peer, cost in zip(("PyAV in Y′CbCr", "PyAV through RGB"), theirs, strict=True):
+            yield Row(f"{count} frames of {size}, at {score:.1f} dB", python=mine, peer=peer, peer_cost=cost)
     for times in (1, 10):
-        repeat(clips / "big_buck_bunny.mp4", times, scratch / f"{times}.mp4")
-        peaks.append(
-            measure(
-                [*PYTHON, "-c", _JOB, Path(__file__).parent, scratch / f"{times}.mp4", scratch / "out.mp4"]
-            ).megabytes
-        )
-    print(f"720p, two frames of context: {peaks[0]:.0f} MB; ten times the frames: {peaks[1]:.0f} MB")
-
-
-def cuts(clips: Path, _: Path) -> None:
-    from pixmend.media.clip import open_clip
-    from pixmend.media.cuts import mark_cuts
-
-    for name, count in (("bikes.mp4", 250), ("snow_car.mp4", 100), ("bird_1080p.mp4", 20)):
-        frames = list(itertools.islice(open_clip(clips / name), count))
-        with Timer() as timer:
-            found = [frame.index for frame in mark_cuts(frames) if frame.cut]
-        print(f"{name}: cuts at {found}, {timer.seconds / count * 1000:.1f} ms a frame")
-
-
-if __name__ == "__main__":
-    keep_freed_memory()  # as the command line does
-    parts = {part.__name__: part for part in (speed, memory, cuts)}
-    if not sys.argv[1:]:
-        print(f"{matrix_rate():.0f} GFLOP/s")
-    with tempfile.TemporaryDirectory() as folder:
-        for chosen in sys.argv[1:] or parts:
-            parts[chosen](shared() / "data/video/clips", Path(folder))
+        repeat(clips / "big_buck_bunny.mp4", times, folder / "long.mp4")
+        cost = measure([*PYTHON, "-c", _JOB, Path(__file__).parent, folder / "long.mp4", outputs[0]])
+        yield Row(f"the 1280×720 clip × {times}, with two frames of context", cost)

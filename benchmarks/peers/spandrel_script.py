@@ -1,4 +1,4 @@
-"""The plain way to upscale with spandrel: `spandrel_script.py MODEL INPUT OUTPUT`, on a photo or a folder."""
+"""The plain way to upscale with spandrel: `spandrel_script.py DEVICE MODEL INPUT OUTPUT`, on a photo, folder or MP4."""
 
 import sys
 from pathlib import Path
@@ -8,18 +8,43 @@ import numpy as np
 import spandrel
 import torch
 
-checkpoint, source, target = map(Path, sys.argv[1:])
-model = spandrel.ModelLoader().load_from_file(checkpoint).eval()
+device = sys.argv[1]
+checkpoint, source, target = map(Path, sys.argv[2:])
+model = spandrel.ModelLoader().load_from_file(checkpoint).to(device).eval()
 
 
 def enlarge(rgb: np.ndarray) -> np.ndarray:
-    result = model(torch.from_numpy(rgb).permute(2, 0, 1)[None].float() / 255)
-    return (result[0].permute(1, 2, 0) * 255).round().byte().numpy()
+    result = model(torch.from_numpy(rgb).to(device).permute(2, 0, 1)[None].float() / 255)
+    return (result[0].permute(1, 2, 0) * 255).round().byte().cpu().numpy()
 
 
-jobs = [(source, target)]
+def photo(path: Path, output: Path) -> None:
+    cv2.imwrite(str(output), cv2.cvtColor(enlarge(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)), cv2.COLOR_RGB2BGR))
+
+
+def video() -> None:
+    """With pixmend's encoder settings, so that only the work around the encoder differs."""
+    import av
+
+    from pixmend.media.video import Encoding
+
+    with av.open(source) as reader, av.open(target, "w") as writer:
+        old = reader.streams.video[0]
+        size = old.height * model.scale, old.width * model.scale
+        codec = Encoding().choose(target, size, np.zeros((1, 1, 3), np.uint8))
+        new = writer.add_stream(codec.encoder, old.average_rate, Encoding().encoder_options(codec))
+        new.height, new.width = size
+        for frame in reader.decode(old):
+            large = np.ascontiguousarray(enlarge(frame.to_ndarray(format="rgb24")))
+            writer.mux(new.encode(av.VideoFrame.from_ndarray(large, "rgb24")))
+        writer.mux(new.encode(None))
+
+
 if source.is_dir():
     target.mkdir(exist_ok=True)
-    jobs = [(path, target / path.name) for path in sorted(source.iterdir())]
-for path, output in jobs:
-    cv2.imwrite(str(output), cv2.cvtColor(enlarge(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)), cv2.COLOR_RGB2BGR))
+    for path in sorted(source.iterdir()):
+        photo(path, target / path.name)
+elif source.suffix == ".mp4":
+    video()
+else:
+    photo(source, target)
