@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
 from pixmend.modelfile.renaming import renamed
 from pixmend.ops.tensor_warp import warp
@@ -9,7 +10,9 @@ from pixmend.tasks.inpaint import losses
 from pixmend.tasks.inpaint.networks import build
 from pixmend.tasks.inpaint.networks.critic import Critic
 from pixmend.tasks.inpaint.networks.fgt import Fgt, normalise_flow
+from pixmend.tasks.inpaint.networks.layers import Conv
 from pixmend.tasks.inpaint.networks.published import recognise
+from pixmend.tasks.inpaint.networks.transformer import Unpatch
 from support import reference_weights
 
 
@@ -40,6 +43,11 @@ def record(network, names):
 
 def assert_near(actual, expected, tolerance):
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
+
+
+def assert_same_function(ours, theirs, inputs):
+    push = torch.randn_like(ours)
+    torch.testing.assert_close(*((out, *torch.autograd.grad(out, inputs, push)) for out in (ours, theirs)))
 
 
 def parameters(network):
@@ -110,7 +118,7 @@ def test_the_flow_losses_match_the_reference_given_its_three_slips(shared, monke
     astray = [(points + exact) * sides / (sides - 1) - 0.5 - points for exact in (composite, truth)]
     edges = given["edge_target"]
     balance = (edges - edges.mean((1, 2, 3), keepdim=True)).abs()
-    outside = 5 * torch.nn.functional.binary_cross_entropy_with_logits(edges, edges, balance * (1 - hole))
+    outside = 5 * F.binary_cross_entropy_with_logits(edges, edges, balance * (1 - hole))
 
     ours = {
         "hole": losses.masked_l1(flow, truth, hole),
@@ -132,6 +140,30 @@ def test_the_warp_is_exact_and_perfect_edges_cost_nothing():
 
     assert_near(warp(image, flow)[..., :-1, :-2], image[..., 1:, 2:], 1e-4)
     assert losses.edge_loss(40 * edges - 20, edges, (image > 9).float()) < 1e-6
+
+
+@pytest.mark.parametrize("size", [(1, 1), (4, 7)])
+@torch.enable_grad()
+def test_a_doubling_convolution_and_its_gradients_equal_repeating_pixels_first(size):
+    torch.manual_seed(0)
+    layer, maps = Conv(3, 5, up=True).double(), torch.randn(2, 3, *size).double().requires_grad_()
+
+    plain = F.leaky_relu(F.conv2d(F.interpolate(maps, scale_factor=2), layer.weight, layer.bias, padding=1), 0.2)
+
+    assert_same_function(layer(maps), plain, (maps, *layer.parameters()))
+
+
+@pytest.mark.parametrize("size", [(6, 7), (8, 1)])
+@torch.enable_grad()
+def test_painting_tokens_and_its_gradients_equal_folding_their_patches(size):
+    torch.manual_seed(0)
+    layer = Unpatch(4, 2, average=True).double()
+    tokens = torch.randn(1, 2, *(-(-side // 3) for side in size), 4).double().requires_grad_()
+
+    patches = layer(tokens[0]).flatten(1, 2).mT
+    total, count = (F.fold(values, size, 7, stride=3, padding=3) for values in (patches, torch.ones_like(patches)))
+
+    assert_same_function(layer.paint(tokens, size), total / count, (tokens, *layer.parameters()))
 
 
 def test_an_empty_hole_costs_nothing():

@@ -4,6 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 from skimage import color, feature
 
@@ -112,6 +113,25 @@ def test_lafc_trains_resumes_and_then_guides_fgt_frozen(tmp_path):
     logged = [key for line in (fgt.folder / "metrics.jsonl").read_text().splitlines() for key in json.loads(line)]
     assert {"phase1/loss/hinge", "loss/hole", "loss/valid", "loss/adversarial"} <= set(logged)
     assert pixmend.load(lafc.model)(pan(9), box=(30, 16, 16, 16)).shape == (9, 48, 80, 3)
+
+
+@pytest.mark.parametrize(("accumulate", "passes"), [(1, 1), (2, 2)])
+def test_the_phases_share_a_generator_pass_unless_memory_is_being_saved(accumulate, passes):
+    task, recipe = open_recipe("inpaint/tiny", {"accumulate": accumulate})
+    training, calls = task.training(recipe, None), []
+    training.critic.eval()  # its power iteration would change it between the two gradients
+    batch = {"target": torch.tensor(pan(2)).permute(0, 3, 1, 2)[None], "hole": torch.rand(1, 2, 1, 48, 80) > 0.5}
+
+    def gradients():
+        return torch.autograd.grad(sum(training.generator_losses(batch).values()), list(training.network.parameters()))
+
+    alone = gradients()
+    training.network.register_forward_hook(lambda *_: calls.append(1))
+    training.critic_losses(batch)["hinge"].backward()
+
+    assert all(weight.grad is None for weight in training.network.parameters())
+    torch.testing.assert_close(gradients(), alone)
+    assert len(calls) == passes
 
 
 def test_the_published_recipe_explains_its_missing_flow_model(tmp_path, monkeypatch):

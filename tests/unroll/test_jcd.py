@@ -11,9 +11,12 @@ from torchvision.ops import deform_conv2d
 import pixmend
 from pixmend.api.training import open_recipe
 from pixmend.contracts import Start
+from pixmend.ops.warp import grid
 from pixmend.tasks.unroll.networks import build
-from pixmend.tasks.unroll.networks.operations import correlate, deform, splat
+from pixmend.tasks.unroll.networks.layers import Fusion
+from pixmend.tasks.unroll.networks.operations import correlate, deform
 from pixmend.tasks.unroll.networks.published import recognise
+from pixmend.tasks.unroll.networks.splat import splat
 from support import photo, reference_weights
 
 
@@ -86,6 +89,28 @@ def test_splat_and_its_gradients_match_the_reference_whatever_the_strides(ops, l
     close(moved, ops["warp_out"], 1e-5)
     close(values.grad, ops["warp_grad_src"], 1e-4)
     close(shift.grad, ops["warp_grad_flow_autograd"], 1e-4)
+
+
+@given(st.integers(1, 6), st.integers(1, 9))
+def test_splat_and_its_gradients_equal_a_matrix_of_all_pairs_of_pixels(height, width):
+    values, shift = randoms((2, 3, height, width), (2, 2, height, width))
+    own = torch.tensor(grid((height, width))).view(-1, 2)
+    landing = (own + 2 * shift.flatten(2).mT)[:, :, None]
+    reached = ((own >= (landing - 1.5).trunc()) & (own <= (landing + 2.5).trunc())).all(-1)
+    weights = (-(own - landing).square().sum(-1)).exp() * reached
+    plain = values.flatten(2) @ weights / (weights.sum(1, keepdim=True) + 1e-8)
+
+    assert_same_function(splat(values, 2 * shift), plain.view_as(values), (values, shift))
+
+
+def test_fusion_and_its_gradients_equal_gating_the_joined_streams():
+    torch.manual_seed(0)
+    layer, streams = Fusion(4, 2), randoms(*[(2, 4, 5, 7)] * 3)
+    joined = torch.cat(streams, 1)
+    merged = layer.condense(joined * layer.gate(joined.mean((2, 3))).sigmoid()[..., None, None]).relu()
+    plain = deform(merged, layer.control(merged), layer.align).relu()
+
+    assert_same_function(layer(*streams), plain, (*streams, *layer.parameters()))
 
 
 @pytest.mark.parametrize("distance", [1e4, -1e30])

@@ -43,7 +43,7 @@ class Perceptual(nn.Module):
                 "Name a file of them as perceptual.weights, or give this loss a weight of 0."
             ) from error
         self.features = nn.Sequential(*list(whole.get_submodule("features").children())[: layer + 1])
-        self.features.requires_grad_(False)
+        self.features.requires_grad_(False).to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         mean, deviation = (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD) if normalise else ([0.0], [1.0])
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("deviation", torch.tensor(deviation).view(-1, 1, 1))

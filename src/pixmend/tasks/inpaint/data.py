@@ -27,8 +27,8 @@ from pixmend.tasks.inpaint.scoring import Benchmark
 Video = tuple[Source, list[Shot]]
 
 
-def load_videos(root: Path, config: DataConfig, shortest: int) -> list[Video]:
-    estimator = estimator_for(config.flow)
+def load_videos(root: Path, config: DataConfig, shortest: int, device: str) -> list[Video]:
+    estimator = estimator_for(config.flow, device)
     return load_all(
         find_sources(root), lambda source: (source, load_shots(source, config.size, shortest, config.flow, estimator))
     )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Start, Task, Tensors
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Signature, Start, Task, Tensors
 from pixmend.media.clip import Clip
 from pixmend.tasks.inpaint.options import InpaintOptions
 
@@ -52,6 +53,22 @@ class Inpaint(Task):
 
     def describe(self, module: nn.Module) -> Architecture:
         return {"name": "custom", "size": [240, 432], "signed_flow": False, "completer": None}
+
+    def signatures(self, architecture: Architecture) -> list[Signature]:
+        sizes = (200, 308), (52, 44)
+
+        def shapes(length: int, height: int, width: int, **channels: int) -> dict[str, tuple[int, ...]]:
+            return {name: (1, length, count, height, width) for name, count in channels.items()}
+
+        def lafc(flows: int, method: str) -> Signature:
+            return Signature(partial(shapes, flows, flows=2, holes=1), method, sizes)
+
+        if architecture["name"] == "lafc":
+            return [lafc(architecture["flows"], "forward")]
+        counts = dict(zip(sizes, (2, 3), strict=True))  # they differ, which leaves the number of frames free
+        fgt = Signature(lambda *size: shapes(counts[size], *size, frames=3, holes=1, flows=2), sizes=sizes)
+        completer = architecture["completer"]
+        return [fgt, lafc(completer["flows"], "completer")] if completer else [fgt]
 
     def recipe_type(self) -> type[InpaintRecipe]:
         from pixmend.tasks.inpaint.config import InpaintRecipe

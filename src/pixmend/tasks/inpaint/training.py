@@ -86,7 +86,7 @@ class FgtTraining(Training):
 
     def dataset(self, data: Path, *, validation: bool) -> Dataset:
         config, completer = self.recipe.data, self.architecture["completer"]
-        videos = load_videos(data, config, shortest=max(config.frames, 2))
+        videos = load_videos(data, config, max(config.frames, 2), self.device)
         return FrameSamples(videos, config, FrameBenchmark(), completer["flows"] if completer else 0)
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -138,7 +138,8 @@ class LafcTraining(Training):
 
     def dataset(self, data: Path, *, validation: bool) -> Dataset:
         config = self.recipe.data
-        return FlowSamples(load_videos(data, config, shortest=2), config, FlowBenchmark(), self.architecture["flows"])
+        videos = load_videos(data, config, 2, self.device)
+        return FlowSamples(videos, config, FlowBenchmark(), self.architecture["flows"])
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         holes, truth = batch["flow_holes"].float(), batch["target"]

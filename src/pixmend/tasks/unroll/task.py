@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Start, Task, Tensors
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Signature, Start, Task, Tensors
 from pixmend.media.clip import Clip
 from pixmend.tasks.unroll.options import UnrollOptions
 
@@ -44,6 +44,9 @@ class Unroll(Task):
         from pixmend.tasks.unroll.networks.published import recognise
 
         return recognise(tensors)
+
+    def signatures(self, architecture: Architecture) -> list[Signature]:
+        return [Signature(lambda height, width: {"frames": (1, 3, 4, height, width)}, sizes=((40, 56), (68, 44)))]
 
     def recipe_type(self) -> type[UnrollRecipe]:
         from pixmend.tasks.unroll.config import UnrollRecipe

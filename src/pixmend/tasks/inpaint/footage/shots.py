@@ -55,7 +55,7 @@ def _both_ways(frames: np.ndarray, estimator: Estimator) -> np.ndarray:
     return np.stack([flows_along(frames, estimator), flows_along(frames[::-1], estimator)[::-1]])
 
 
-def estimator_for(flow: str) -> Callable[[], Estimator]:
+def estimator_for(flow: str, device: str) -> Callable[[], Estimator]:
     """Made only when some flow is not yet in the cache."""
 
     @cache
@@ -64,7 +64,7 @@ def estimator_for(flow: str) -> Callable[[], Estimator]:
             return dense_flow
         from pixmend.tasks.inpaint.motion.raft import Raft
 
-        return Raft(flow)
+        return Raft(flow, device)
 
     return make
 

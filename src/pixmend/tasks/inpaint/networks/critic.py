@@ -34,7 +34,8 @@ class SpectralConv(nn.Conv3d):
                     self.u.copy_(F.normalize(matrix @ self.v, dim=0))
             # Copies, since the next call changes the vectors before this one's backward pass.
             weight = self.weight / (self.u.clone() @ matrix @ self.v.clone())
-        return F.leaky_relu(F.conv3d(input, weight, None, _STRIDE, _PADDING), SLOPE)
+        weight = weight.contiguous(memory_format=torch.channels_last_3d)  # once, not again in the backward pass
+        return F.leaky_relu_(F.conv3d(input, weight, None, _STRIDE, _PADDING), SLOPE)
 
 
 class Critic(nn.Sequential):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -19,7 +20,8 @@ class Conv(nn.Conv2d):
         if not self.up:
             return F.leaky_relu_(super().forward(input), SLOPE)
         # Taps that read the same repeated pixel are added first, which leaves four products of nine.
-        merged = 4 * F.avg_pool2d(self.weight.flip(2, 3).transpose(0, 1), 2, 1, 1)
+        kernels = self.weight.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+        merged = 4 * F.avg_pool2d(kernels.flip(2, 3), 2, 1, 1)
         return F.leaky_relu_(F.conv_transpose2d(input, merged, self.bias, 2, 1), SLOPE)
 
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.media.frame import Size
+from pixmend.ops.linear import Linear
 
 PATCH, STRIDE, PADDING = 7, 3, 3
 HEADS = 4
@@ -30,6 +31,10 @@ def _padded(tokens: Tensor, multiple: int) -> Tensor:
     return F.pad(tokens, (0, 0, 0, -tokens.shape[3] % multiple, 0, -tokens.shape[2] % multiple))
 
 
+def _cropped(grid: Tensor, like: Tensor) -> Tensor:
+    return grid.narrow(2, 0, like.shape[2]).narrow(3, 0, like.shape[3])
+
+
 class Unpatch(nn.Linear):
     """Turns each token into a patch and adds the patches up, in one transposed convolution."""
 
@@ -39,11 +44,11 @@ class Unpatch(nn.Linear):
 
     def paint(self, tokens: Tensor, size: Size) -> Tensor:
         """The (B·T, channels, *size) maps from which such a grid would have been cut."""
-        spare = [(side - 1) % STRIDE for side in size]
 
         def overlap(maps: Tensor, kernels: Tensor) -> Tensor:
-            kernels = kernels.reshape(len(kernels), -1, PATCH, PATCH)
-            return F.conv_transpose2d(maps, kernels, None, STRIDE, PADDING, spare)
+            kernels = kernels.unflatten(1, (-1, PATCH, PATCH)).contiguous(memory_format=torch.channels_last)
+            most = F.conv_transpose2d(maps, kernels, None, STRIDE, PADDING, STRIDE - 1)
+            return most.narrow(2, 0, size[0]).narrow(3, 0, size[1])
 
         ones = self.bias.new_ones(1, 1, *tokens.shape[2:4])
         total = overlap(as_maps(tokens), self.weight.T) + overlap(ones, self.bias[None])
@@ -66,13 +71,13 @@ class FeedForward(nn.Module):
 class Attention(nn.Module):
     def __init__(self, hidden: int, guided: int) -> None:
         super().__init__()
-        self.query, self.key = nn.Linear(guided, hidden), nn.Linear(guided, hidden)
-        self.value, self.output = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden)
+        self.query, self.key = Linear(guided, hidden), Linear(guided, hidden)
+        self.value, self.output = Linear(hidden, hidden), Linear(hidden, hidden)
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Fused attention within each group of projected (groups, tokens, C)."""
+        """Fused attention within each group of projected (groups, tokens, C). The caller applies `output`."""
         heads = [tokens.unflatten(2, (HEADS, -1)).transpose(1, 2) for tokens in (queries, keys, values)]
-        return self.output(F.scaled_dot_product_attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2))
+        return F.scaled_dot_product_attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2)
 
 
 class TemporalBlock(nn.Module):
@@ -91,7 +96,7 @@ class TemporalBlock(nn.Module):
         groups, attention = quadrants.reshape(4 * clips, -1, hidden), self.attention
         mixed = attention(attention.query(groups), attention.key(groups), attention.value(groups))
         mixed = mixed.view(quadrants.shape).permute(0, 3, 1, 4, 2, 5, 6).reshape(grid.shape)
-        return self.feed(tokens + mixed[:, :, : tokens.shape[2], : tokens.shape[3]], size)
+        return self.feed(tokens + self.attention.output(_cropped(mixed, tokens)), size)
 
 
 class SpatialBlock(nn.Module):
@@ -100,7 +105,7 @@ class SpatialBlock(nn.Module):
     def __init__(self, hidden: int, flow_hidden: int, channels: int) -> None:
         super().__init__()
         guided = hidden + flow_hidden
-        self.gate = nn.Linear(guided, flow_hidden)
+        self.gate = Linear(guided, flow_hidden)
         self.key_pool = nn.Conv2d(guided, guided, POOL, POOL, groups=guided)
         self.value_pool = nn.Conv2d(hidden, hidden, POOL, POOL, groups=hidden)
         self.query_norm, self.key_norm = nn.LayerNorm(guided), nn.LayerNorm(guided)
@@ -109,8 +114,8 @@ class SpatialBlock(nn.Module):
         self.feed = FeedForward(hidden, channels)
 
     def forward(self, tokens: Tensor, flow_tokens: Tensor, size: Size) -> Tensor:
-        plain, flow = _padded(tokens, WINDOW), _padded(flow_tokens, WINDOW)
-        guided = torch.cat([plain, flow * self.gate(torch.cat([plain, flow], -1)).sigmoid()], -1)
+        flow = flow_tokens * self.gate(torch.cat([tokens, flow_tokens], -1)).sigmoid()
+        plain, guided = _padded(tokens, WINDOW), _padded(torch.cat([tokens, flow], -1), WINDOW)
         rows, cols = plain.shape[2] // WINDOW, plain.shape[3] // WINDOW
 
         def windows(grid: Tensor) -> Tensor:
@@ -120,7 +125,8 @@ class SpatialBlock(nn.Module):
         def with_overview(grid: Tensor, pool: nn.Module, norm: nn.Module, project: nn.Module) -> Tensor:
             # Projected once for the frame, not once for each of its windows.
             overview = project(norm(pool(as_maps(grid)).flatten(2).transpose(1, 2)))
-            return torch.cat([windows(project(norm(grid))), overview.repeat_interleave(rows * cols, 0)], 1)
+            copies = overview[:, None].expand(-1, rows * cols, -1, -1).flatten(0, 1)
+            return torch.cat([windows(project(norm(grid))), copies], 1)
 
         mixed = self.attention(
             windows(self.attention.query(self.query_norm(guided))),
@@ -128,4 +134,4 @@ class SpatialBlock(nn.Module):
             with_overview(plain, self.value_pool, self.value_norm, self.attention.value),
         )
         mixed = mixed.view(-1, rows, cols, WINDOW, WINDOW, plain.shape[-1]).transpose(2, 3).reshape(plain.shape)
-        return self.feed(tokens + mixed[:, :, : tokens.shape[2], : tokens.shape[3]], size)
+        return self.feed(tokens + self.attention.output(_cropped(mixed, tokens)), size)

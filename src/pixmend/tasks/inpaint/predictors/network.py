@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from pixmend.contracts import Footprint, Network, Region, Window
+from pixmend.contracts import Footprint, Network, Region, Window, require_finite
 from pixmend.machine import cores
 from pixmend.media.clip import Clip
 from pixmend.ops.colour import split_alpha, to_float, to_grey, to_rgb
@@ -116,11 +116,10 @@ class Pipeline(Inpainter):
         motion = plate.onward or before.onward
         flow = resize(motion.at(view.points())[0], size, "area") if motion else np.zeros((*size, 2))
         arrays = 2 * picture - 1, resize_mask(hole[view.slices], size)[..., None], flow * size[0] / view.size[0]
-        device = next(self._network.module.parameters()).device
+        device = self._network.device
         tensors = [torch.tensor(a, dtype=torch.float32, device=device).permute(2, 0, 1)[None, None] for a in arrays]
         return [*tensors[:2], normalise_flow(tensors[2], self._network.architecture["signed_flow"])]
 
-    @torch.no_grad()
     def _transform(self, plates: Sequence[Plate], centre: int, first: int) -> None:
         """Repaint the neighbours of one centre. `first` is the place of `plates[0]` in the scene."""
         near = range(max(centre - STRIDE, 0), min(centre + STRIDE + 1, len(plates)))
@@ -129,6 +128,19 @@ class Pipeline(Inpainter):
             return
         reach = range(max(centre - self._reach, 0), min(centre + self._reach + 1, len(plates)))
         others = [i for i in reach if i not in wanted and (i in near or (first + i) % REFERENCE_EVERY == 0)]
+
+        def forget() -> None:
+            for plate in plates:
+                self._remainders[plate].encoding = None
+
+        half = plates[0].pixels.dtype == np.uint8
+        frames = self._network.run(lambda: self._decoded(plates, wanted, others), half=half, forget=forget)
+        require_finite(frames, f"frame {first + centre} of its scene")
+        for index, frame in zip(wanted, frames, strict=True):
+            self._take(plates[index], (np.ascontiguousarray(frame.transpose(1, 2, 0)) + 1) / 2)
+
+    def _decoded(self, plates: Sequence[Plate], wanted: list[int], others: list[int]) -> torch.Tensor:
+        """The views of the `wanted` plates, (T, 3, H, W) in -1..1, with `others` as references."""
         module, encodings = self._network.module, []
         for index in wanted + others:
             remainder = self._remainders[plates[index]]
@@ -139,11 +151,8 @@ class Pipeline(Inpainter):
             encodings.append(remainder.encoding)
         joined = Encoding(*(torch.cat(parts, 1) for parts in zip(*encodings, strict=True)))
         if isinstance(module, Fgt):
-            [frames] = module.decode(joined, len(wanted))
-        else:
-            [frames] = module(joined[0] * (1 - joined[1]), *joined[1:])
-        for index, frame in zip(wanted, frames, strict=False):
-            self._take(plates[index], (frame.permute(1, 2, 0).contiguous().float().cpu().numpy() + 1) / 2)
+            return module.decode(joined, len(wanted))[0]
+        return module(joined[0] * (1 - joined[1]), *joined[1:])[0, : len(wanted)].detach()
 
     def _take(self, plate: Plate, view: np.ndarray) -> None:
         """A frame that is met again becomes the mean of its old and new values."""

@@ -11,14 +11,13 @@ import cv2
 import numpy as np
 
 from pixmend.media.frame import Size
-from pixmend.ops.colour import linear_to_srgb, quantise, srgb_to_linear
+from pixmend.ops.colour import linear_to_srgb, linearise, quantise
 from pixmend.tasks.unroll.motion.scan import row_times
 from pixmend.tasks.unroll.motion.vectors import Vectors
 
 if TYPE_CHECKING:
     from pixmend.tasks.unroll.config import Simulation
 
-_LIGHT = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 _SHAKE_RATES = 0.3, 2.0  # radians an interval: 1.4 to 9.5 Hz at 30 frames/s
 
 
@@ -112,7 +111,7 @@ class Take:
         offsets = self.exposure * ((np.arange(count) + 0.5) / count - 0.5)
         light = np.zeros((*points.shape, 3), np.float32)
         for offset in offsets:
-            light += cv2.LUT(self._view(points, times + offset), _LIGHT)
+            light += linearise(self._view(points, times + offset))
         shown = linear_to_srgb(light / count)
         if self.noise:
             shown += self.noise * rng.standard_normal(shown.shape, np.float32)

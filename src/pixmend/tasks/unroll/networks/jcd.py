@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pixmend.tasks.unroll.networks.layers import Deblur, DenseStack, Fusion, conv, residuals, xavier
-from pixmend.tasks.unroll.networks.operations import REACH, correlate, splat
+from pixmend.tasks.unroll.networks.operations import REACH, correlate
+from pixmend.tasks.unroll.networks.splat import splat
 
 Levels = Sequence[Tensor]
 
@@ -57,6 +58,8 @@ class JCD(nn.Module):
         self.lifts = nn.ModuleList(xavier(conv(decoded[level + 1], widths[level])) for level in (0, 1))
 
     def forward(self, frames: Tensor) -> Tensor:
+        # This changes nothing, but shows an exporter that every halving is exact, which keeps its formulas short.
+        frames = frames.unflatten(4, (-1, 4)).flatten(4).unflatten(3, (-1, 4)).flatten(3, 4)
         return self.outputs(frames).images[0]
 
     def outputs(self, frames: Tensor) -> Outputs:
@@ -87,7 +90,7 @@ class JCD(nn.Module):
         guide, images = self.deblur(encoded[2]), []
         for level in (2, 1, 0):
             own = encoded[level]
-            x = self.fusions[level](torch.cat([self.move(own, past[level]), guide, self.move(own, future[level])], 1))
+            x = self.fusions[level](self.move(own, past[level]), guide, self.move(own, future[level]))
             x = self.decoders[level](torch.cat([x, _doubled(images[0])], 1) if images else x)
             images.insert(0, self.heads[level](x))
             if level:

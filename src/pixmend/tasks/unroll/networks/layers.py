@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from pixmend.tasks.unroll.networks.operations import deform, strips
+from pixmend.tasks.unroll.networks.operations import cache_strips, deform
 
 
 def conv(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -83,16 +84,22 @@ class Fusion(nn.Module):
         self.control, self.align = conv(width, 27 * groups), conv(width, width)
         nn.init.kaiming_uniform_(self.align.weight, nonlinearity="relu")
 
-    def forward(self, streams: Tensor) -> Tensor:
-        gains = self.gate(streams.mean((2, 3))).sigmoid()
-        height, width = streams.shape[2:]
-        runs = strips(height, width, streams.device)
-        merged = torch.cat([self.condense(streams[:, :, rows] * gains[:, :, None, None]) for rows in runs], 2).relu_()
-        planes, aligned = merged.float().contiguous(), []
-        for rows in runs:
+    def forward(self, *streams: Tensor) -> Tensor:
+        planes = self._condensed(streams).float()
+        # Planar weights give planar offsets, which is how they are read.
+        weight, aligned = self.control.weight.contiguous(), []
+        for rows in cache_strips(planes.shape[2:], planes):
             above = min(rows.start, 1)
-            control = self.control(merged[:, :, rows.start - above : rows.stop + 1])
-            aligned.append(
-                deform(planes, control[:, :, above : above + rows.stop - rows.start], self.align, rows.start)
-            )
+            control = F.conv2d(planes[:, :, rows.start - above : rows.stop + 1], weight, self.control.bias, padding=1)
+            aligned.append(deform(planes, control.narrow(2, above, rows.stop - rows.start), self.align, rows.start))
         return torch.cat(aligned, 2).relu_()
+
+    def _condensed(self, streams: Sequence[Tensor]) -> Tensor:
+        """The gains scale the weights rather than the streams, which are then never joined or copied."""
+        gains = self.gate(torch.cat([stream.mean((2, 3)) for stream in streams], 1)).sigmoid()
+        weights = (self.condense.weight.flatten(1) * gains[:, None]).chunk(len(streams), 2)
+        assert self.condense.bias is not None
+        total = self.condense.bias[:, None]
+        for stream, weight in zip(streams, weights, strict=True):
+            total = torch.baddbmm(total, weight, stream.flatten(2))
+        return total.relu_().view(streams[0].shape)

@@ -1,24 +1,24 @@
-"""JCD's three special operations, in plain PyTorch. Feature maps are (B, C, H, W), and fastest channels-last."""
+"""JCD's correlation and deformable convolution, in plain PyTorch. Feature maps are (B, C, H, W)."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pixmend.ops.linear import eager_on_cpu
+from pixmend.ops.strips import strips
+
 REACH = 4
 """How far `correlate` looks along each axis."""
 _SPAN = 2 * REACH + 1
 _TILE = 16
-_TAPS = 5
 _STRIP_PIXELS = 10_000
 
 
-def strips(height: int, width: int, device: torch.device) -> list[slice]:
-    """Runs of rows to work on in turn. On a CPU, small temporaries stay in the cache and are not paged in afresh.
-
-    Training keeps them all anyway, so it takes one run.
-    """
-    step = height if device.type != "cpu" or torch.is_grad_enabled() else max(_STRIP_PIXELS // width, 1)
-    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+def cache_strips(shape: Sequence[int], like: Tensor) -> list[slice]:
+    """Runs of rows to work on in turn. Only inference on a CPU gains by more than one: training keeps them all."""
+    return strips(shape, _STRIP_PIXELS) if eager_on_cpu(like) and not torch.is_grad_enabled() else [slice(0, shape[0])]
 
 
 def correlate(first: Tensor, second: Tensor) -> Tensor:
@@ -28,6 +28,10 @@ def correlate(first: Tensor, second: Tensor) -> Tensor:
     most products, but beats 81 passes over memory.
     """
     batch, channels, height, width = first.shape
+    if torch.compiler.is_exporting():  # the number of runs would tie the graph to one width
+        cols = torch.arange(_SPAN)[:, None] + torch.arange(width)
+        reached, own = F.pad(second, (REACH,) * 4)[..., cols], first[:, :, :, None]
+        return torch.cat([(own * reached.narrow(2, dy, height)).mean(1) for dy in range(_SPAN)], 2).transpose(1, 2)
     spare, window = -width % _TILE, _TILE + 2 * REACH
     runs = F.pad(first.permute(0, 2, 3, 1), (0, 0, 0, spare)).unflatten(2, (-1, _TILE))
     padded = F.pad(second.permute(0, 2, 3, 1), (0, 0, REACH, REACH + spare, REACH, REACH))
@@ -40,67 +44,33 @@ def correlate(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat(bands, -1).view(batch, height, -1, _SPAN**2)[:, :, :width].permute(0, 3, 1, 2) / channels
 
 
-def _taps(landing: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """The five pixels along one axis that each landing point may reach, and their weights."""
-    fixed = landing.detach().nan_to_num()[..., None]
-    targets = (fixed - 1.5).floor().clamp(0, length) + torch.arange(_TAPS, device=landing.device)
-    # Truncation, not flooring, is the published rule: pixel 0 is reached from one pixel further out.
-    reached = targets <= (fixed + 2.5).trunc().clamp(max=length - 1)
-    distance = (targets - landing[..., None]) * reached
-    return targets.clamp(max=length - 1).int(), torch.exp(-distance.square()) * reached
-
-
-def splat(values: Tensor, shift: Tensor) -> Tensor:
-    """Move each pixel by `shift`, (B, 2, H, W) in pixels with x first, and average by Gaussian weights.
-
-    The result is float32, and zero where nothing lands. Sorting by target turns the scatter into weighted
-    sums of rows, which is faster, and gives the same bits on every run.
-    """
-    batch, channels, height, width = values.shape
-    device, shift = values.device, shift.float()
-    x = (shift[:, 0] + torch.arange(width, device=device)).flatten(0, 1)
-    y = (shift[:, 1] + torch.arange(height, device=device)[:, None]).flatten(0, 1)
-    lines = values.permute(0, 2, 3, 1).flatten(0, 1)
-    first_rows = torch.arange(len(lines), dtype=torch.int32, device=device).view(-1, 1, 1) // height * height
-    sums = torch.zeros(len(lines) * width, channels + 1, device=device)
-    for strip in strips(len(lines), width, device):
-        (cols, across), (rows, down) = _taps(x[strip], width), _taps(y[strip], height)
-        targets = ((rows + first_rows[strip]) * width)[..., :, None] + cols[..., None, :]
-        targets, order = targets.flatten().sort(stable=True)
-        weights = (down[..., :, None] * across[..., None, :]).flatten().gather(0, order)
-        sources = F.pad(lines[strip].float(), (0, 1), value=1).flatten(0, 1)  # the 1 sums the weights
-        low, high = int(targets[0]), int(targets[-1]) + 1
-        starts = torch.searchsorted(targets, torch.arange(low, high, dtype=torch.int32, device=device))
-        sums[low:high] += F.embedding_bag(order // _TAPS**2, sources, starts, mode="sum", per_sample_weights=weights)
-    totals, weight = sums.split([channels, 1], 1)
-    return (totals / (weight + 1e-8)).view(batch, height, width, channels).permute(0, 3, 1, 2)
-
-
-def read_at(values: Tensor, dx: Tensor, dy: Tensor, mode: str = "bilinear", padding: str = "zeros") -> Tensor:
-    """Read `values` in float32 at each pixel's position plus (B, h, W) offsets, in pixels, for the first h rows."""
-    height, width = values.shape[2:]
-    x = dx.float() + (torch.arange(width, device=values.device) + 0.5)
-    y = dy.float() + (torch.arange(dy.shape[1], device=values.device)[:, None] + 0.5)
-    places = torch.stack([x * (2 / width) - 1, y * (2 / height) - 1], -1)
-    return F.grid_sample(values.float(), places, mode, padding, align_corners=False)
-
-
 def deform(values: Tensor, control: Tensor, convolution: nn.Conv2d, top: int = 0) -> Tensor:
     """A modulated deformable 3x3 convolution, for the rows from `top` that `control` covers.
 
     `control` has 27 channels for each group of input channels: first every group's nine (dy, dx) offsets,
     then every group's nine gains, before their sigmoid.
     """
-    batch, channels, _, width = values.shape
-    groups, height = control.shape[1] // 27, control.shape[2]
-    offsets, gains = control.float().contiguous().split([18 * groups, 9 * groups], 1)
-    offsets = offsets.reshape(batch * groups, 18, height, width).unbind(1)
-    gains = gains.reshape(batch * groups, 9, 1, height, width).sigmoid().unbind(1)
-    grouped = values.float().contiguous().view(batch * groups, -1, *values.shape[2:])
+    batch, channels, height, width = values.shape
+    groups, rows = control.shape[1] // 27, control.shape[2]
+    offsets, gains = control.float().split([18 * groups, 9 * groups], 1)
+
+    def counting(start: int, count: int) -> Tensor:
+        return torch.arange(start, start + count, device=values.device)
+
+    # In `grid_sample`'s -1..1. It takes x first, so it is given the picture transposed.
+    y = (counting(0, 9) // 3)[:, None, None] + counting(top, rows)[:, None] - 0.5
+    x = (counting(0, 9) % 3)[:, None, None] + counting(0, width) - 0.5
+    scale = 2 / torch.where(counting(0, 2) == 0, height, width).view(2, 1, 1)
+    rest = torch.stack(torch.broadcast_tensors(y, x), 1) * scale - 1
+    places = torch.addcmul(rest, offsets.reshape(batch * groups, 9, 2, rows, width), scale)
+    gains = gains.sigmoid().reshape(batch * groups, 9, 1, rows, width)
+    grouped = values.float().contiguous().view(batch * groups, channels // groups, height, width).mT
     assert convolution.bias is not None
     total = convolution.bias[:, None]
-    for tap, weight in enumerate(convolution.weight.flatten(2).unbind(2)):
-        dy, dx = offsets[2 * tap] + (top + tap // 3 - 1), offsets[2 * tap + 1] + (tap % 3 - 1)
-        taken = (read_at(grouped, dx, dy) * gains[tap]).view(batch, channels, -1)
-        total = torch.baddbmm(total, weight.expand(batch, -1, -1), taken)
-    return total.view(batch, -1, height, width).contiguous(memory_format=torch.channels_last)
+    taps = 9 if torch.compiler.is_exporting() else 1  # at a time: one stays in the cache, and all make a short graph
+    weights = convolution.weight.flatten(2).split(taps, 2)
+    for place, gain, weight in zip(places.split(taps, 1), gains.split(taps, 1), weights, strict=True):
+        taken = F.grid_sample(grouped, place.movedim(2, -1).flatten(1, 2), align_corners=False)
+        taken = (taken * gain.transpose(1, 2).flatten(2, 3)).reshape(batch, channels * taps, rows * width)
+        total = torch.baddbmm(total, weight.flatten(1).expand(batch, -1, -1), taken)
+    return total.view(batch, channels, rows, width).contiguous(memory_format=torch.channels_last)

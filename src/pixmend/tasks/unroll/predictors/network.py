@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -43,24 +42,35 @@ class Restorer(Predictor):
         self.network = network
         self.scan: Scan = options.scan or sensor_scan(clip.rotation)
         self.readout = _readout(network, options.readout, clip, self.scan)
-        self.tiled = clip.size[0] * clip.size[1] > _MOST_PIXELS
-        if self.tiled:
+        tiled = clip.size[0] * clip.size[1] > _MOST_PIXELS
+        if tiled:
             log.info("%s is too large for this network at once, so it is done in overlapping tiles.", clip.name)
-        self.footprint = Footprint(context=1, tile=_TILE if self.tiled else None, halo=_HALO, multiple=4)
-        self._turn = threading.Lock()  # one tile already fills the cores, and the memory
+        self.footprint = Footprint(context=1, tile=_TILE if tiled else None, halo=_HALO, multiple=4)
 
     def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
         module, pixels = self.network.module, window.frame.pixels
-        with self._turn, torch.no_grad():
-            rgb = self._shared(module, window, region) if isinstance(module, JCD) else self._whole(window, region)
+
+        def forget() -> None:
+            for frame in window.frames:
+                frame.notes.clear()
+
+        def work() -> Tensor:
+            if not isinstance(module, JCD):
+                return module(self._around(window, region))
+            if (len(region.out_rows), len(region.out_cols)) == region.out_size:
+                return self._shared(module, window, region, [frame.notes for frame in window.frames])
+            forget()  # keeping every tile's features would take the very memory that tiles save
+            return self._shared(module, window, region, [{} for _ in window.frames])
+
+        rgb = self.network.run(work, half=pixels.dtype == np.uint8, forget=forget)
         result = region.trim(turn(rgb[0].transpose(1, 2, 0), self.scan, back=True))
         require_finite(result, f"frame {window.frame.index}")
         colour, alpha = split_alpha(pixels)
         result = quantise(to_grey(result.clip(0, 1)) if colour.shape[2] == 1 else result, pixels.dtype)
         return [result if alpha is None else np.dstack([result, region.trim(region.take(alpha))])]
 
-    def _input(self, frame: Frame, region: Region) -> np.ndarray:
-        """(4, H, W): the region's colour and its row times in the whole frame, with the scan running down."""
+    def _input(self, frame: Frame, region: Region) -> Tensor:
+        """(1, 4, H, W): the region's colour and its row times in the whole frame, with the scan running down."""
         colour = to_float(split_alpha(region.take(frame.pixels))[0])
         if self.scan in ("down", "up"):
             times = row_times(region.rows, region.size[0])[:, None]
@@ -69,22 +79,16 @@ class Restorer(Predictor):
         planes = np.empty((*colour.shape[:2], 4), np.float32)
         planes[..., :3] = colour
         planes[..., 3] = times * (self.readout if self.scan in ("down", "right") else -self.readout)
-        return turn(planes, self.scan).transpose(2, 0, 1)
+        return torch.from_numpy(turn(planes, self.scan)).to(self.network.device).permute(2, 0, 1)[None]
 
-    def _whole(self, window: Window, region: Region) -> np.ndarray:
-        """Any module. At the ends of a scene the frame stands in for its missing neighbour."""
+    def _around(self, window: Window, region: Region) -> Tensor:
+        """The input of any module. At the ends of a scene the frame stands in for its missing neighbour."""
         around = np.clip(window.targets.start + np.arange(-1, 2), 0, len(window.frames) - 1)
-        return self.network.eager()(np.stack([self._input(window.frames[i], region) for i in around])[None])
+        return torch.stack([self._input(window.frames[index], region) for index in around], 1).contiguous()
 
-    def _shared(self, module: JCD, window: Window, region: Region) -> np.ndarray:
+    def _shared(self, module: JCD, window: Window, region: Region, notes: Sequence[dict[str, Any]]) -> Tensor:
         """JCD, encoding each frame and matching each pair once. At the ends of a scene one pair serves twice."""
         frames, centre = window.frames, window.targets.start
-        device = next(module.parameters()).device
-        # Keeping every tile's features would take the very memory that tiles save.
-        notes: list[dict[str, Any]] = [{} if self.tiled else frame.notes for frame in frames]
-
-        def planes(index: int) -> Tensor:
-            return torch.from_numpy(self._input(frames[index], region))[None].to(device)
 
         def noted(index: int, key: str, make: Callable[[], Levels]) -> Levels:
             if key not in notes[index]:
@@ -92,13 +96,13 @@ class Restorer(Predictor):
             return notes[index][key]
 
         def encoded(index: int) -> Levels:
-            return noted(index, "encoded", lambda: module.encode(planes(index)[:, :3]))
+            return noted(index, "encoded", lambda: module.encode(self._input(frames[index], region)[:, :3]))
 
         def onwards(index: int) -> Levels:
             return noted(index, "onwards", lambda: module.velocities(encoded(index), encoded(index + 1)))
 
         pairs = [onwards(index) for index in range(len(frames) - 1)]
         pairs = pairs or [module.velocities(encoded(centre), encoded(centre))]
-        own, features = planes(centre), encoded(centre)
+        own, features = self._input(frames[centre], region), encoded(centre)
         del notes[centre]["encoded"]  # both its pairs are matched, so nothing reads it again
-        return module.restore(own[:, :3], own[:, 3:], features, pairs[0], pairs[-1]).images[0].cpu().numpy()
+        return module.restore(own[:, :3], own[:, 3:], features, pairs[0], pairs[-1]).images[0]
