@@ -45,7 +45,7 @@ class Pair:
     median: float
 
     def example(self, max_depth: float) -> Example:
-        picture = ArrayClip(lambda: [self.picture.array], str(self.source.picture))
+        picture = ArrayClip(lambda: [self.picture.array], str(self.source.picture), count=1)
         truth = ArrayClip(lambda: [self.depth.array[..., None]], str(self.source.depth))
         return Example(self.source.name, picture, truth, {"max_depth": max_depth})
 

@@ -44,7 +44,7 @@ class Rules(Protocol):
         return load_all(sources, checked, problems)
 
     def example(self, source: Source) -> Example:
-        clip = ArrayClip(lambda: [self._input(source)], str(source.light))
+        clip = ArrayClip(lambda: [self._input(source)], str(source.light), count=1)
         return Example(source.name, clip, ArrayClip(lambda: [self._truth(source)]), {"scale": self.scale})
 
     def baseline(self, name: str, example: Example) -> Predictor:

@@ -114,6 +114,10 @@ class RoomNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
 
     def forward(self, pictures: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # told that all sizes are multiples of one, it takes seconds, not minutes
+            cells = pictures.shape[2] // 32
+            torch._check(cells >= 2)
+            pictures = pictures.narrow(2, 0, 32 * cells).narrow(3, 0, 64 * cells)
         pictures = normalise(pictures).contiguous(memory_format=torch.channels_last)
         maps = [self.encoder[0](pictures)]
         for stage, latitude in zip(list(self.encoder)[1:], self.latitudes, strict=True):

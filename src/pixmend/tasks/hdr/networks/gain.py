@@ -62,7 +62,8 @@ class GainNet(nn.Module):
 
     def forward(self, overview: Tensor) -> Tensor:
         """From a guide's (B, 4, 2h, 2w) overview to (B, CONTEXT + 4, h, w) maps; the last four are for `sources`."""
-        height = torch.linspace(1, -1, overview.shape[2], device=overview.device)[:, None]
+        rows = torch.arange(overview.shape[2], device=overview.device)[:, None]  # `linspace` would fix an export's size
+        height = 1 - 2 * rows / rows[-1]
         planes = torch.cat([_encode(overview), height.expand_as(overview[:, :1])], dim=1)
         skips = [self.stem(planes.contiguous(memory_format=torch.channels_last))]
         for stage in self.down:
