@@ -10,7 +10,7 @@ from harness import PEERS, PIXMEND, PYTHON, Cost, Row, measure, shared
 from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
 from pixmend.ops.colour import to_rgb
-from pixmend.tasks.upscale.degrade import shrink
+from pixmend.tasks.upscale.augment import shrink
 
 BASICSR = [*PYTHON, PEERS / "basicsr_script.py"]
 SECONDS, STOCK_RATE = 300, 2e-4

@@ -17,7 +17,7 @@ from pixmend.tasks.hdr.scenes.cameras import at_test_exposure
 from pixmend.tasks.hdr.scenes.procedural import panorama
 from pixmend.tasks.unroll.footage.backdrops import Still
 from pixmend.tasks.unroll.footage.camera import Course, Take
-from pixmend.tasks.upscale.degrade import shrink
+from pixmend.tasks.upscale.augment import shrink
 
 SIZE = 240, 320
 Panels = dict[str, np.ndarray]

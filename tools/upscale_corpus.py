@@ -24,7 +24,7 @@ from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
 from pixmend.ops.colour import linear_to_srgb, quantise
 from pixmend.ops.resize import matlab_bicubic, resize
-from pixmend.tasks.upscale.degrade import shrink
+from pixmend.tasks.upscale.augment import shrink
 
 Named = Iterator[tuple[str, np.ndarray]]
 TILE = 256

@@ -8,9 +8,9 @@ from PIL import Image
 
 from pixmend import PixmendError
 from pixmend.contracts import Draw
+from pixmend.tasks.upscale.augment import damage, shrink
 from pixmend.tasks.upscale.config import Damage, DataConfig
 from pixmend.tasks.upscale.data import Patches, scoring_pairs, training_pairs
-from pixmend.tasks.upscale.degrade import damage, shrink
 from support import cli, photo, write_photos
 
 

@@ -10,7 +10,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import pixmend
 from pixmend.modelfile.native import write_model
-from pixmend.tasks.upscale.degrade import shrink
+from pixmend.tasks.upscale.augment import shrink
 from pixmend.tasks.upscale.networks import build, our_architecture
 from support import photo
 

@@ -9,7 +9,7 @@ from pixmend.contracts import Example
 from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import Frame
 from pixmend.tasks.upscale import TASK
-from pixmend.tasks.upscale.degrade import shrink
+from pixmend.tasks.upscale.augment import shrink
 from support import cli
 
 BICUBIC = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixmend.api.models import ModelLike, StrPath, default_model, open_network
+from pixmend.api.running import Mender
 from pixmend.contracts import Item, Task
 from pixmend.data.own import OwnDataset
 from pixmend.errors import PixmendError
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 def evaluate(
     task: str | Task,
     data: Any,
-    model: ModelLike | None = None,
+    model: ModelLike | Mender | None = None,
     *,
     protocol: str | None = None,
     save: StrPath | None = None,
@@ -37,7 +38,7 @@ def evaluate(
 
     Args:
         data: A folder, or your own data set of `(input, target)` items.
-        model: As for `load`, or the name of a trivial method. By default, the task's own method.
+        model: As for `load`, what `load` returned, or the name of a trivial method. By default, the task's own method.
         protocol: The scoring rules, if not the task's first.
         save: A folder for each item's input, result and truth.
         pictures: How many of the worst items to keep pictures of, for `report`.
@@ -47,12 +48,19 @@ def evaluate(
     from pixmend.evaluation.team import join_team
 
     task = get_task(task)
+    if isinstance(model, Mender):
+        if model.task.name != task.name:
+            raise PixmendError(f"That model was loaded for {model.task.name}, not for {task.name}.")
+        options = model.options | options
     rules, settings = task.protocol(protocol), task.parse_options(options)
     model = default_model(task, settings) if model is None else model
     trivial = model if isinstance(model, str) and model in rules.baselines else None
     with join_team(device) as team:
         settings = replace(settings, device=team.device_name)
-        network = None if trivial else open_network(model, task, team.device_name)
+        if isinstance(model, Mender):
+            network = model.network(settings)
+        else:
+            network = None if trivial else open_network(model, task, team.device_name)
         method = scoring.baseline_method(rules, trivial) if trivial else scoring.task_method(task, network, settings)
         if isinstance(data, str | os.PathLike):
             examples: Sequence[Any] = rules.examples(Path(data), network.architecture if network else None, settings)

@@ -46,11 +46,16 @@ def _locate(name: str, task: Task | None) -> Path:
     path = Path(name).expanduser()
     if not path.exists():
         choices = task.bundled("weights", ".safetensors") if task else {}
-        choices |= {} if name in choices else built_in("weights", ".safetensors", name)
-        if name not in choices:
-            hint = "" if path.suffix or not choices else f" {suggest(name, choices)}"
-            raise PixmendError(f"The model {name} is neither a file nor a built-in name.{hint}")
-        return choices[name]
+        if task and f"{task.name}/{name}" in choices:
+            return choices[f"{task.name}/{name}"]
+        everything = choices if name in choices else choices | built_in("weights", ".safetensors", name)
+        if name in everything:
+            return everything[name]
+        if name in built_in("recipes", ".yaml", name):
+            raise PixmendError(f"{name} is a recipe, not a model. Train it with `pixmend train`, and name its --out.")
+        known = choices if task else [*everything, *SUMMARIES]
+        hint = "" if path.suffix or not known else f" {suggest(name, known)}"
+        raise PixmendError(f"The model {name} is neither a file nor a built-in name.{hint}")
     return path
 
 
@@ -92,4 +97,6 @@ def open_network(source: ModelLike | None, task: Task, device: str) -> Network |
         return None
     if isinstance(source, str | os.PathLike):
         return model_network(open_model(source, task), task, device)
+    if not hasattr(source, "state_dict"):
+        raise PixmendError(f"A model is a name, a path or an nn.Module, not a {type(source).__name__}.")
     return LoadedNetwork(task.describe(source), lambda: source, device)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -27,9 +27,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Source = StrPath | np.ndarray | Sequence[np.ndarray]
+
+
+def _picture(given: Any) -> np.ndarray:
+    if hasattr(given, "getbands") and given.mode not in ("L", "LA", "RGB", "RGBA", "I;16"):
+        # As an array, such a Pillow image would be palette indices or inks.
+        given = given.convert("RGBA" if given.has_transparency_data else "RGB")
+    if isinstance(given, str | os.PathLike):
+        raise PixmendError("A list holds the frames of a clip as arrays. For files, name their folder or each in turn.")
+    if not hasattr(given, "__len__") and not hasattr(given, "getbands"):
+        raise PixmendError(f"Expected a path, a picture or a clip, not {type(given).__name__}.")
+    return np.asarray(given)
+
 
 def _array_clip(source: np.ndarray | Sequence[np.ndarray], is_clip: bool) -> Clip:
-    frames = [np.atleast_3d(frame) for frame in (source if is_clip else [source])]
+    frames = [np.atleast_3d(_picture(frame)) for frame in (source if is_clip else [source])]
     if not frames:
         raise PixmendError("The clip has no frames.")
     for frame in frames:
@@ -47,7 +60,7 @@ class Mender:
     """A task with its model, to call on arrays and paths."""
 
     def __init__(self, task: Task, network: Network | None, device: str, options: dict[str, Any]) -> None:
-        self.task, self._network, self._device, self._options = task, network, device, options
+        self.task, self._network, self._device, self.options = task, network, device, options
         self._defaults: dict[str | None, Network | None] = {}
         task.parse_options(options)
 
@@ -60,9 +73,18 @@ class Mender:
             self._defaults[name] = open_network(name, self.task, self._device)
         return self._defaults[name]
 
+    def __repr__(self) -> str:
+        return f"<pixmend.Mender for {self.task.name}>"
+
+    @overload
+    def __call__(self, source: Source, output: None = None, **options: Any) -> np.ndarray: ...
+
+    @overload
+    def __call__(self, source: Source, output: StrPath, **options: Any) -> Path: ...
+
     def __call__(
         self,
-        source: StrPath | np.ndarray | Sequence[np.ndarray],
+        source: Source,
         output: StrPath | None = None,
         *,
         overwrite: bool = False,
@@ -74,7 +96,7 @@ class Mender:
         drop_tracks: bool = False,
         shard: tuple[int, int] = (0, 1),
         **options: Any,
-    ) -> Any:
+    ) -> np.ndarray | Path:
         """Mend `source` and return the result, or write it to `output` and return that path.
 
         Args:
@@ -85,7 +107,7 @@ class Mender:
             shard: (rank, size), where several processes are to split the files of one folder.
             options: The task's own, as on its command line.
         """
-        settings = self.task.parse_options({"device": self._device} | self._options | options)
+        settings = self.task.parse_options({"device": self._device} | self.options | options)
         encoding = Encoding(codec, quality, lossless, fps, drop_tracks)
         network = self.network(settings)
 
@@ -108,7 +130,7 @@ class Mender:
             clip = open_clip(Path(source))
             is_clip, flat = Path(source).is_dir() or clip.count != 1, False
         else:
-            clip, flat = _array_clip(source, is_clip), not is_clip and np.ndim(source) == 2
+            clip, flat = _array_clip(source, is_clip), not is_clip and _picture(source).ndim == 2
         for remark in clip.remarks():
             log.info(remark)
         results = [frame.pixels for frame in run(predictor(clip), clip)]

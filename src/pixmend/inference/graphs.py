@@ -30,6 +30,12 @@ def _core() -> Any:
     return openvino().Core()
 
 
+@cache
+def _announce(digest: str) -> None:
+    """Once for a model, however many of its methods are converted."""
+    log.info("Preparing this model for the processor; later jobs start faster.")
+
+
 class _Program:
     """A compiled graph, with a request for each thread that calls it."""
 
@@ -67,7 +73,7 @@ class GraphFunction:
     """A method of a network, run by OpenVINO in float32 where that matches PyTorch, and else by PyTorch."""
 
     def __init__(self, network: Network, digest: str, call: Call) -> None:
-        self._network, self._call = network, call
+        self._network, self._digest, self._call = network, digest, call
         self._eager = network.eager(call.method, eight_bit=call.eight_bit)
         self._settings = {
             "INFERENCE_PRECISION_HINT": "f32",
@@ -114,7 +120,7 @@ class GraphFunction:
                 if free:
                     return _FreeGraph(_core().read_model(*parts), self._compile, self._call.tiled)
                 return _Program(_core().import_model(parts[0], "CPU", self._settings))
-        log.info("Preparing this model for the processor; later jobs start faster.")
+        _announce(self._digest)
         self._network.module  # noqa: B018 - a model that cannot be built is the user's to hear of
         try:
             graph, model = convert(self._network, self._call, arrays, self._compile)

@@ -19,7 +19,7 @@ from pixmend.errors import PixmendError
 from pixmend.media.clip import ArrayClip
 from pixmend.media.frame import show_size
 from pixmend.ops.resize import round_up
-from pixmend.tasks.upscale.degrade import damage, shrink
+from pixmend.tasks.upscale.augment import damage, shrink
 from pixmend.tasks.upscale.layouts import Source, find_sources
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from pixmend.media.frame import Frame, show_size
 from pixmend.metrics.fidelity import psnr, ssim
 from pixmend.ops.colour import quantise, studio_luma, to_rgb
 from pixmend.tasks.upscale.data import scoring_pairs
-from pixmend.tasks.upscale.predictor import Bicubic
+from pixmend.tasks.upscale.predictors.plain import Bicubic
 
 
 def _scale(example: Example) -> int:

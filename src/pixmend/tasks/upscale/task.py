@@ -1,47 +1,20 @@
-"""The `upscale` task and its options."""
+"""The `upscale` task."""
 
 from __future__ import annotations
 
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixmend.contracts import (
-    Architecture,
-    Demo,
-    Network,
-    Options,
-    Predictor,
-    Protocol,
-    Signature,
-    Start,
-    Task,
-    Tensors,
-    option,
-)
-from pixmend.errors import PixmendError
+from pixmend.contracts import Architecture, Demo, Network, Predictor, Protocol, Signature, Start, Task, Tensors
 from pixmend.media.clip import Clip
-from pixmend.media.samples import sample_photos
-from pixmend.tasks.upscale.predictor import Upscaler, size_rules
+from pixmend.tasks.upscale.options import UpscaleOptions
+from pixmend.tasks.upscale.predictors.network import Upscaler, size_rules
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pixmend.contracts import Training
     from pixmend.tasks.upscale.config import UpscaleRecipe
-
-
-@dataclass(frozen=True)
-class UpscaleOptions(Options):
-    scale: float | None = option(None, "How many times larger. Default: 4, or the model's own.", ("run", "eval"))
-    int8: bool | None = option(
-        None, "Faster 8-bit arithmetic on the CPU. Default: only for built-in models on 8-bit input.", ("run", "eval")
-    )
-
-    def __post_init__(self) -> None:
-        if self.scale is not None and not 1 <= self.scale <= 64:
-            raise PixmendError(f"--scale should lie between 1 and 64, not {self.scale:g}.")
 
 
 class Upscale(Task):
@@ -94,16 +67,6 @@ class Upscale(Task):
         return UpscaleTraining(recipe, start)
 
     def demo(self, folder: Path) -> Demo:
-        from pixmend.media.frame import Frame
-        from pixmend.media.photo import PHOTO
-        from pixmend.tasks.upscale.degrade import shrink
+        from pixmend.tasks.upscale.demo import write_demo
 
-        photos = sample_photos()
-        for name, path in photos.items():
-            part = folder / ("val" if name == "astronaut" else "train")
-            part.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, part / path.name)
-        sample = folder / "small.png"
-        PHOTO.write(Frame(shrink(PHOTO.read(photos["astronaut"]).pixels, 4)), sample)
-        overrides = {"steps": 600, "validate_every": 200}
-        return Demo("upscale/quick", folder / "train", folder / "val", sample, "upscaled.png", overrides)
+        return write_demo(folder)

@@ -9,6 +9,7 @@ from torch import nn
 from pixmend.contracts import Architecture, Tensors
 from pixmend.errors import PixmendError
 from pixmend.tasks.upscale.networks import community, spanf, srconvnet
+from pixmend.tasks.upscale.networks.published import from_published
 
 OURS = {"spanf": spanf.SpanF, "spanf-residual": spanf.ResidualSpanF, "srconvnet": srconvnet.SRConvNet}
 
@@ -30,7 +31,6 @@ def build(architecture: Architecture, weights: Tensors) -> nn.Module:
 
 
 def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-    for name, family in (("srconvnet", srconvnet), ("spanf", spanf)):
-        if found := family.from_published(tensors):
-            return our_architecture(name, **found[0]), found[1]
+    if found := from_published(tensors):
+        return our_architecture(**found[0]), found[1]
     return community.recognise(tensors)

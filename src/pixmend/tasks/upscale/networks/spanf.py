@@ -1,14 +1,10 @@
 """SPAN-F (NTIRE 2025 Efficient SR), and the form of it that our fast recipes train."""
 
-import math
-import re
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.contracts import Tensors
 from pixmend.ops.resize import cubic
 
 
@@ -84,18 +80,3 @@ class ResidualSpanF(nn.Module):
         if torch.is_autocast_enabled(image.device.type):  # or the skips would hold every block in float32
             features = features.to(torch.get_autocast_dtype(image.device.type))
         return F.pixel_shuffle(smooth + 0.25 * contrast * self.tail(self.blocks(features)), self.scale)
-
-
-def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:
-    """The sizes and our tensor names of a SPAN-F checkpoint."""
-    if not {"conv_near.weight", "conv_cat.weight", "block_1.c1_r.eval_conv.weight"} <= tensors.keys():
-        return None
-    renamed = {
-        re.sub(r"^block_(\d+)", lambda m: f"blocks.{int(m[1]) - 1}", re.sub(r"(_r)?\.eval_conv", "", name)): tensor
-        for name, tensor in tensors.items()
-        if not re.search(r"\.(sk|conv\.\d)\.", name)  # training branches, already merged into eval_conv
-    }
-    width, colors = renamed["blocks.0.c1.weight"].shape[:2]
-    scale = math.isqrt(len(renamed["conv_near.weight"]) // colors)
-    blocks = sum(name.endswith(".c1.weight") for name in renamed)
-    return {"scale": scale, "colors": colors, "width": width, "blocks": blocks}, renamed

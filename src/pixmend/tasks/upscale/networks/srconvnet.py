@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pixmend.contracts import Tensors
 from pixmend.ops.linear import eager_on_cpu
 from pixmend.tasks.upscale.networks.convolutions import depthwise_each, pointwise, spatial, sum_taps
 from pixmend.tasks.upscale.networks.strips import Strips
@@ -172,28 +171,3 @@ class SRConvNet(nn.Module):
         taps = taps.reshape(batch, height, width, *sides, -1).permute(0, 1, *rows, 2, *columns, -1)
         taps = taps.reshape(batch, height * self.scale, width * self.scale, -1)
         return (sum_taps(taps.float()) + bias) / 255
-
-
-def from_published(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:
-    """The sizes and our tensor names of an SRConvNet checkpoint."""
-    if "blocks.0.attention.a.conv_layer.weight" not in tensors:
-        return None
-    renamed = {
-        name.replace(".conv.attention.conv1.", ".gate_in.")
-        .replace(".conv.attention.conv2.", ".gate_out.")
-        .replace(".a.conv_layer.", ".spectral.")
-        .replace("upsampling.3.", "upsampling.1.")
-        .replace(".conv.aggregation.", ".aggregation."): tensor
-        for name, tensor in tensors.items()
-        if not name.startswith(("sub_mean.", "add_mean."))  # stored, but never applied
-    }
-    width, colors = renamed["to_feat.weight"].shape[:2]
-    sizes = {
-        "scale": 4 if "upsampling.1.weight" in renamed else math.isqrt(len(renamed["upsampling.0.weight"]) // width),
-        "colors": colors,
-        "width": width,
-        "blocks": sum(name.endswith(".layer_scale") for name in renamed),
-        "heads": len(renamed["blocks.0.attention.layer_scale"]),
-        "kernels": len(renamed["blocks.0.ffn.conv1.aggregation.weight"]),
-    }
-    return sizes, renamed

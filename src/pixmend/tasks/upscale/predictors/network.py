@@ -14,8 +14,8 @@ from pixmend.media.frame import Frame, Size
 from pixmend.media.tags import wraps_around
 from pixmend.ops.colour import quantise, split_alpha, studio_luma, to_float, to_grey, to_rgb
 from pixmend.ops.fill import nearest_fill
-from pixmend.ops.resize import matlab_bicubic, resize
-from pixmend.tasks.upscale.inputs import STANDARD, as_input, from_clip
+from pixmend.ops.resize import resize
+from pixmend.tasks.upscale.predictors.inputs import STANDARD, as_input, from_clip
 
 log = logging.getLogger(__name__)
 
@@ -130,16 +130,3 @@ class Upscaler(Predictor):
         if alpha is None:
             return result
         return np.dstack([result, quantise(region.trim(resize(to_float(alpha), size, "cubic")), alpha.dtype)])
-
-
-class Bicubic(Predictor):
-    """The benchmarks' baseline."""
-
-    def __init__(self, scale: int) -> None:
-        self.scale = scale
-
-    def output_size(self, size: Size) -> Size:
-        return size[0] * self.scale, size[1] * self.scale
-
-    def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
-        return [matlab_bicubic(window.frame.pixels, region.out_size)]

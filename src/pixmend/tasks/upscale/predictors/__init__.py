@@ -1,0 +1,1 @@
+"""One predictor for networks, and one for the trivial method."""
