@@ -178,3 +178,10 @@ def test_a_cached_graph_needs_no_pytorch(room, estimate, tmp_path):
     code = "import sys, pixmend; pixmend.load(task='depth')(*sys.argv[1:]); sys.exit('torch' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code, room, tmp_path / "depth.exr"]).returncode == 0
+
+
+def test_a_unit_that_the_format_ignores_is_remarked_on(tmp_path, caplog):
+    DEPTH.write(Frame(np.ones((2, 4, 1), np.float32), notes={"units_per_metre": 4000}), tmp_path / "a.npy")
+
+    assert "only to a .png" in caplog.text
+    assert (np.load(tmp_path / "a.npy") == 1).all()

@@ -34,6 +34,7 @@ LAYOUTS = {
     ),
     "pano3d": ("M3D/1e5/{}_spherical_1_emission_center_0.png", "M3D/1e5/{}_spherical_1_depth_center_0.exr", 1, 1e10),
     "plain": ("a room/{}_RGB.JPG", "a room/{}_depth.npy", 1, np.inf),
+    "two-folders": ("Images/{}.jpg", "depth/{}.npy", 1, 0),
 }
 
 
@@ -136,7 +137,7 @@ def test_a_plain_folder_needs_a_plausible_unit(tmp_path):
 
     with pytest.raises(PixmendError, match=r"a_depth\.png records no unit"):
         dataset(tmp_path)
-    with pytest.raises(PixmendError, match=r"median depth of 2\d(\.\d)? m"):
+    with pytest.raises(PixmendError, match=r"median depth of 2\d(\.\d+)? m"):
         dataset(tmp_path, units_per_metre=100)
     with pytest.raises(PixmendError, match=r"median depth of 0\.2"):
         dataset(tmp_path, units_per_metre=10_000)
@@ -180,3 +181,10 @@ def test_the_ramp_sets_each_steps_height(tmp_path):
     pairs = dataset(tmp_path, ramp=[96, 64])  # 100 steps of 8
 
     assert [pairs.sample(Draw(0, at))["target"].shape[1] for at in (0, 399, 400, 799)] == [96, 96, 64, 64]
+
+
+def test_a_photo_is_not_taken_for_a_list(tmp_path):
+    picture, _ = write_pair(tmp_path, "plain", 0)
+
+    with pytest.raises(PixmendError, match="is one picture"):
+        scored(tmp_path / picture)

@@ -10,6 +10,8 @@ from pixmend.ops.linear import linear
 from pixmend.ops.sphere import row_areas
 from pixmend.tasks.depth.networks import swin
 from pixmend.tasks.depth.networks.layers import SphereConv
+from pixmend.tasks.depth.networks.s2net import S2Net
+from training.steps import host_traffic
 
 
 def with_gradients(result, *inputs):
@@ -66,3 +68,22 @@ def test_a_constant_made_for_inference_serves_training_and_the_compiler():
     torch.compile(weighted, fullgraph=True, backend="eager")(x).sum().backward()
 
     assert x.grad.tolist() == pytest.approx([0.75, 1.5, 0.75])
+
+
+def test_a_step_of_swin_under_autocast_never_waits_for_the_host(monkeypatch):
+    monkeypatch.setitem(swin.SIZES, "swin_least", (32, (2, 2, 0, 0)))
+    monkeypatch.setattr(swin, "eager_on_cpu", lambda _: False)  # as on a GPU
+    torch.manual_seed(0)
+    network, pictures = S2Net("swin_least", width=32, nside=8, drop_path=0.5), torch.rand(2, 3, 64, 128)
+    torch.manual_seed(1)
+    exact = network.on_sphere(pictures).detach()
+    network.to(memory_format=torch.channels_last)
+    torch.manual_seed(1)
+
+    with host_traffic() as found:
+        with torch.autocast("cpu", torch.bfloat16):
+            rough = network.on_sphere(pictures.contiguous(memory_format=torch.channels_last))
+        rough.mean().backward()
+
+    assert found == []
+    torch.testing.assert_close(rough, exact, rtol=0.02, atol=0)

@@ -8,6 +8,7 @@ from pixmend.errors import PixmendError
 from pixmend.metrics import radiance
 from pixmend.ops.light import irradiance
 from pixmend.ops.sphere import directions
+from pixmend.tasks.hdr import TASK
 from pixmend.tasks.hdr.scenes.procedural import write_panoramas
 from support import cli
 
@@ -72,3 +73,11 @@ def test_eval_shows_the_trivial_methods_beside_the_model(tmp_path, protocol, bas
 def test_given_photos_must_be_there(tmp_path):
     with pytest.raises(PixmendError, match=r"sky0\.exr has no photo"):
         pixmend.evaluate("hdr", write_panoramas(tmp_path, [0], height=16), protocol="given")
+
+
+def test_one_panorama_can_be_scored_alone(tmp_path):
+    write_panoramas(tmp_path, range(2), height=16)
+
+    examples = TASK.protocol("clip").examples(tmp_path / "room1.exr", None, None)
+
+    assert [example.name for example in examples] == ["room1"]

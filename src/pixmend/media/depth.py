@@ -106,6 +106,8 @@ class Depth(Content):
 
     def write(self, frame: Frame, path: Path) -> None:
         metres = _without_holes(frame.pixels)
+        if frame.notes.get(UNIT) and path.suffix.lower() != ".png":
+            log.warning("%s is in metres: --units-per-metre applies only to a .png.", path.name)
         match path.suffix.lower():
             case ".exr":
                 write_exr(path, metres)

@@ -90,7 +90,7 @@ def _check_depths(pairs: Sequence[Pair], max_depth: float) -> None:
     if not 0.5 <= typical.median <= reach / 2:
         odd = [typical]
     complaints = [
-        f"{pair.source.depth} has a median depth of {pair.median:.3g} m, where a room has about {_TYPICAL_METRES}. "
+        f"{pair.source.depth} has a median depth of {pair.median:.4g} m, where a room has about {_TYPICAL_METRES}. "
         f"Correct the unit ({_STATE_UNIT})" + (", or raise the maximum depth." if pair.median > 2 else ".")
         for pair in odd
     ]

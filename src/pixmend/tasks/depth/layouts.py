@@ -30,7 +30,10 @@ LAYOUTS = {
     "3D60": Layout(r"_color(_0_Left_Down_\d+\.0)\.png$", r"_depth\1.exr", 1),
     "Pano3D": Layout(r"(_spherical_\d+)_emission(_center_\d+)\.png$", r"\1_depth\2.exr", 1),
 }
-_PLAIN = re.compile(r"(.+)_(rgb|depth)", re.IGNORECASE)
+_PLAIN = (
+    re.compile(r"(?P<name>.+)_(?P<role>rgb|depth)", re.IGNORECASE),
+    re.compile(r"(?P<role>rgb|images?|depths?)/(?P<name>.+)", re.IGNORECASE),
+)
 _YAW = re.compile(r"(?<=_Left_Down_)\d+(?=\.0\.\w+$)")
 _STANFORD_TEST = re.compile(r"area_?5[ab]?/")
 
@@ -114,16 +117,14 @@ def _scan(root: Path, part: Part) -> tuple[list[Source], list[str]]:
         tested = [source for source in sources if _STANFORD_TEST.match(source.name)]
         rest = [source for source in sources if not _STANFORD_TEST.match(source.name)]
         return (rest if part == "train" else tested) or sources, []
-    by_role: dict[str, list[Path]] = {"rgb": [], "depth": []}
-    for path in files:
-        if named := _PLAIN.fullmatch(path.stem):
-            by_role[named[2].lower()].append(path)
-
-    def name(path: Path) -> str:
-        return path.relative_to(root).as_posix().rpartition("_")[0]
-
-    pairs, problems = pair_files(by_role["rgb"], by_role["depth"], name)
-    return [Source(name(picture), picture, depth) for picture, depth in pairs], problems
+    stems = {path: path.relative_to(root).with_suffix("").as_posix() for path in files}
+    for pattern in _PLAIN:
+        if named := {path: found for path, stem in stems.items() if (found := pattern.fullmatch(stem))}:
+            names = {path: found["name"] for path, found in named.items()}
+            depths = {path: None for path, found in named.items() if found["role"].lower().startswith("depth")}
+            pairs, problems = pair_files((path for path in named if path not in depths), depths, names.__getitem__)
+            return [Source(names[picture], picture, depth) for picture, depth in pairs], problems
+    return [], []
 
 
 def own_list(root: Path, part: Part) -> Path | None:
@@ -155,6 +156,8 @@ def find_sources(data: Path, part: Part, listing: Path | None, unit: float | Non
             read, and failing that the folder is searched.
         unit: Units per metre, if the user stated them.
     """
+    if data.is_file() and data.suffix.lower() in {*PHOTO.suffixes, *READABLE}:
+        raise PixmendError(f"{data} is one picture. Name a folder of photos with their true depth, or a list of them.")
     root, listing = (data.parent, data) if data.is_file() else (data, listing)
     if listing and not listing.exists() and (root / listing).exists():
         listing = root / listing
@@ -170,7 +173,7 @@ def find_sources(data: Path, part: Part, listing: Path | None, unit: float | Non
         raise PixmendError(
             f"{listing} lists no pairs."
             if listing
-            else f"{root} holds no NAME_rgb and NAME_depth pairs, nor the layout of {', '.join(LAYOUTS)}. "
-            "`pixmend rooms` renders some."
+            else f"{root} holds no NAME_rgb and NAME_depth pairs, no rgb and depth folders, nor the layout of "
+            f"{', '.join(LAYOUTS)}. `pixmend rooms` renders some pairs."
         )
     return _with_unit(sources, unit), problems

@@ -54,6 +54,7 @@ class HdrTraining(Training):
         if foreign := [loss for loss in self.weights if loss not in offered]:
             raise PixmendError(
                 f"losses: a {name} network has no {', '.join(foreign)}. Set those to 0 and use: {', '.join(offered)}."
+                + (f" Or start from the recipe hdr/{name}." if name in ("gain", "sritmo") else "")
             )
 
     def phases(self) -> list[Phase]:

@@ -56,7 +56,8 @@ def timm_model(name: str, families: Sequence[str], pretrained: bool | str, **set
     """A classifier of one of timm's `families`, without its last layer."""
     stem, known = name.partition(".")[0], timm.list_models(module=list(families))
     if stem not in known:  # timm also takes addresses, and a model file must not make us fetch one
-        raise PixmendError(f"model.encoder: {name} is no {' or '.join(families)} of timm's. {suggest(stem, known)}")
+        kinds = " or ".join(families)
+        raise PixmendError(f"model.encoder: this network takes a {kinds} of timm's, not {name}. {suggest(stem, known)}")
     model = timm.create_model(stem, num_classes=0, **settings)
     if pretrained:
         weights = _pretrained_weights(name, pretrained)

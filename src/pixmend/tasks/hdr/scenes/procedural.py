@@ -108,8 +108,8 @@ def put_under_lamps(land: np.ndarray, rng: np.random.Generator, glow_chance: flo
     colour = np.exp(rng.normal(0.1, 0.15) * np.array([1, 0, -1.5]))
     places = []
     for elevation, strength in zip(elevations, strengths, strict=True):
-        places.append((elevation, int(rng.integers(width))))
-        _add_source(land, *places[-1], radius * rng.uniform(0.5, 1.2), strength * colour)
+        places.append((elevation, column := int(rng.integers(width))))
+        _add_source(land, elevation, column, radius * rng.uniform(0.5, 1.2), strength * colour)
     if glow_chance and rng.random() < glow_chance:
         _add_glows(land, places, radius * np.pi / height, colour, rng)
 
