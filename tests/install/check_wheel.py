@@ -86,6 +86,10 @@ def test_a_task_runs(pixmend, tmp_path, task):
     assert shape(tmp_path / output) == expected
 
 
+def test_the_version_is_the_wheels(pixmend, wheel):
+    assert pixmend("--version").stdout.split() == wheel.name.split("-")[:2]
+
+
 def test_a_missing_extra_names_a_command_for_that_environment(pixmend, programs):
     message = pixmend("export upscale/x2 -o x2.onnx", status=1).stderr
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,10 +19,6 @@ COMMANDS = [*SUMMARIES, *(f"eval {task}" for task in SUMMARIES), "train", "repor
 @pytest.fixture(autouse=True)
 def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def test_the_version_is_the_installed_one():
-    assert cli("--version").out == f"pixmend {metadata.version('pixmend')}\n"
 
 
 @pytest.mark.parametrize("command", ["", "eval"])
