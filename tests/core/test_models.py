@@ -245,12 +245,26 @@ class Halves(nn.Module):
         return image + (torch.ones(1, 1, 1, 200)[..., : image.shape[3]] if image.shape[3] <= 200 else 2)
 
 
-@pytest.mark.parametrize("pixels", [1, 10**6])
-def test_a_size_that_the_trace_does_not_fit_goes_to_pytorch(pixels):
-    function = LoadedNetwork({}, Halves, "cpu", "halves", built_in=True).compiled(pixels=pixels)
+class Capped(nn.Module):
+    """Like a pool with a largest window: only the values of a trace are wrong for wide pictures."""
 
-    for width, expected in ((7, 2), (300, 3), (9, 2)):
+    def forward(self, image):
+        return image + 1 + min(image.shape[3], 200) // 200 - image.shape[3] // 400
+
+
+class Counted(nn.Module):
+    def forward(self, image):
+        return image + 1 + int(image.shape[3] // 200)
+
+
+@pytest.mark.parametrize("pixels", [1, 10**6])
+@pytest.mark.parametrize(("module", "wide"), [(Halves, 3), (Capped, 2), (Counted, 4)])
+def test_a_size_that_the_trace_does_not_fit_goes_to_pytorch(module, wide, pixels):
+    function = LoadedNetwork({}, module, "cpu", module.__name__, built_in=True).compiled(pixels=pixels)
+
+    for width, expected in ((7, 2), (450, wide), (9, 2)):
         np.testing.assert_array_equal(function(np.ones((1, 3, 4, width), np.float32)), expected)
+    assert all(function.func._graphs.values()), "it was not converted"
 
 
 @pytest.mark.filterwarnings("ignore:torch.meshgrid")

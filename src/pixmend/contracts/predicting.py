@@ -146,7 +146,7 @@ class Footprint:
     def padded(self, size: Size) -> Size:
         """The smallest size that is allowed and holds `size`."""
         height, width = (round_up(max(side, self.minimum), self.multiple) for side in size)
-        return (max(height, width),) * 2 if self.square else (height, width)
+        return (max(height, width), max(height, width)) if self.square else (height, width)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import time
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _TRIAL_SIZES = (37, 51), (64, 96), (128, 64)
 """The first is traced. It is odd, since a network may pad, and a trace without that branch would be wrong."""
+_DECISIONS = "decisions"
 _TOLERANCE = 1e-3
 _INT8_PSNR = 45
 """How close to float32, in decibels, int8 must come."""
@@ -95,17 +97,26 @@ def _trials(eager: Callable[..., np.ndarray], call: Call, arrays: Sequence[np.nd
     return trials
 
 
-def _trace(network: Network, call: Call, arrays: Sequence[np.ndarray]) -> Any:
+def _trace(network: Network, call: Call, arrays: Sequence[np.ndarray]) -> tuple[Any, bool]:
+    """The graph, and whether its last output holds what the trace froze."""
     import torch
 
+    from pixmend.inference.decisions import WithDecisions
     from pixmend.inference.eight_bit import EightBit
 
     module = as_module(network.module, call.method)
-    module = EightBit(module).eval() if call.eight_bit else module
+    module = EightBit(module) if call.eight_bit else module
+    module = (WithDecisions(module) if call.free_size else module).eval()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         example = tuple(map(torch.tensor, arrays))
         trace = torch.jit.trace(module, example, check_trace=False)
-        return openvino().convert_model(trace, example_input=example, input=[list(call.shape(a)) for a in arrays])
+        graph = openvino().convert_model(trace, example_input=example, input=[list(call.shape(a)) for a in arrays])
+    return graph, getattr(module, "decides", False)
+
+
+def decisions(graph: Any) -> dict[int, float]:
+    """The entries of the graph's last output that must have these values for its result to be trusted."""
+    return dict(json.loads(graph.get_rt_info(_DECISIONS).astype(str))) if graph.has_rt_info(_DECISIONS) else {}
 
 
 def sized(graph: Any, arrays: Sequence[np.ndarray]) -> Any:
@@ -128,11 +139,16 @@ def convert(
     """The graph for arguments like `arrays`, and its compiled form. Raises if it fails, is wrong or is slower."""
     eager = network.eager(call.method, eight_bit=call.eight_bit)
     trials = _trials(eager, call, arrays)
-    graph = _trace(network, call, trials[0][0])
+    graph, decides = _trace(network, call, trials[0][0])
     fixed = [sized(graph, inputs) for inputs, _ in trials]
     model = compile_graph(graph)
-    for inputs, expected in trials:
-        _require_same(model(inputs)[0], expected)
+    outputs = [model(inputs).to_tuple() for inputs, _ in trials]
+    for (result, *_), (_, expected) in zip(outputs, trials, strict=True):
+        _require_same(result, expected)
+    if decides:  # one that changed among the trials, and did no harm, is the likes of whether to pad
+        columns = np.stack([output[-1] for output in outputs]).T
+        steady = [(index, float(column[0])) for index, column in enumerate(columns) if (column == column[0]).all()]
+        graph.set_rt_info(json.dumps(steady), _DECISIONS)
     inputs, expected = trials[-1]
     fastest = compile_graph(fixed[-1]) if call.free_size else model
     _require_same(fastest(inputs)[0], expected)

@@ -14,7 +14,7 @@ import numpy as np
 from pixmend.contracts import Network, require_finite
 from pixmend.errors import first_line, out_of_memory
 from pixmend.files import cache_folder, source_stamp, text_digest
-from pixmend.inference.conversion import Call, convert, openvino, sized
+from pixmend.inference.conversion import Call, convert, decisions, openvino, sized
 from pixmend.inference.graph_cache import fetch, serialised, store
 from pixmend.inference.runner import tile_threads
 from pixmend.machine import cores
@@ -56,9 +56,27 @@ class _FreeGraph:
         self.graph, self._compile, self._local = graph, compile_graph, local
         self._general = model and _Program(model)
         self._own: dict[object, _Program] = {}
+        self._decisions, self._lock = decisions(graph), threading.Lock()
+        self._unfit: set[object] = set()
 
-    def program(self, arrays: Sequence[np.ndarray], own_code: bool) -> _Program:
+    def __call__(self, arrays: Sequence[np.ndarray], own_code: bool) -> Any:
+        """Its outputs, or None at a size that the trace does not fit."""
         shapes = tuple(array.shape for array in arrays)
+        if shapes in self._unfit:
+            return None
+        try:
+            with self._lock:
+                program = self._program(arrays, shapes, own_code)
+            results = program(arrays).to_tuple()
+            if all(results[-1][index] == value for index, value in self._decisions.items()):
+                return results
+        except RuntimeError as error:
+            if out_of_memory(error):
+                raise
+        self._unfit.add(shapes)
+        return None
+
+    def _program(self, arrays: Sequence[np.ndarray], shapes: object, own_code: bool) -> _Program:
         if own_code:
             self._own[shapes] = self._own.pop(shapes, None) or _Program(self._compile(sized(self.graph, arrays)))
             self._own = dict([*self._own.items()][-_SIZES_KEPT:])
@@ -95,15 +113,9 @@ class GraphFunction:
         with self._lock:
             if self.worth_converting and shapes not in self._graphs:
                 self._graphs[shapes] = self._load(shapes, arrays)
-        if (graph := self._graphs.get(shapes)) is None:
-            return self._eager(*arrays)
-        try:
-            with self._lock:
-                program = graph.program(arrays, own_code) if isinstance(graph, _FreeGraph) else graph
-            results = program(arrays)
-        except RuntimeError as error:  # a traced graph can lack a branch that only some sizes take
-            if out_of_memory(error):
-                raise
+        graph = self._graphs.get(shapes)
+        results = graph(arrays, own_code) if isinstance(graph, _FreeGraph) else graph and graph(arrays)
+        if results is None:
             return self._eager(*arrays)
         if self._call.eight_bit:
             require_finite(results[1])
