@@ -35,12 +35,14 @@ def bare(source: Path, output: Path, arrays: bool = False) -> None:
 
     with av.open(source) as reader, av.open(output, "w") as writer:
         old = reader.streams.video[0]
-        old.thread_type, old.thread_count = "AUTO", cores()
-        codec = Encoding().choose(output, (old.height, old.width), np.zeros((1, 1, 3), np.uint8))
+        decoder = old.codec_context
+        decoder.thread_type, decoder.thread_count = "AUTO", cores()
+        codec = Encoding().choose(output, (decoder.height, decoder.width), np.zeros((1, 1, 3), np.uint8))
         new = writer.add_stream(codec.encoder, old.average_rate, Encoding().encoder_options(codec))
-        new.width, new.height, new.time_base = old.width, old.height, old.time_base
-        new.codec_context.time_base = old.time_base
-        new.thread_type, new.thread_count = "AUTO", encoder_threads()
+        encoder = new.codec_context
+        encoder.width, encoder.height = decoder.width, decoder.height
+        new.time_base = encoder.time_base = old.time_base
+        encoder.thread_type, encoder.thread_count = "AUTO", encoder_threads()
         sounds = {stream: writer.add_stream_from_template(stream) for stream in reader.streams.audio}
         for packet in reader.demux(old, *sounds):
             if packet.stream is old:

@@ -30,10 +30,10 @@ def video() -> None:
 
     with av.open(source) as reader, av.open(target, "w") as writer:
         old = reader.streams.video[0]
-        size = old.height * model.scale, old.width * model.scale
+        size = old.codec_context.height * model.scale, old.codec_context.width * model.scale
         codec = Encoding().choose(target, size, np.zeros((1, 1, 3), np.uint8))
         new = writer.add_stream(codec.encoder, old.average_rate, Encoding().encoder_options(codec))
-        new.height, new.width = size
+        new.codec_context.height, new.codec_context.width = size
         for frame in reader.decode(old):
             large = np.ascontiguousarray(enlarge(frame.to_ndarray(format="rgb24")))
             writer.mux(new.encode(av.VideoFrame.from_ndarray(large, "rgb24")))

@@ -60,8 +60,9 @@ def make_video(path, frames=None, *, times=None, codec="libx264", layout="yuv420
     frames = pan() if frames is None else frames
     tick = Fraction(1, 25 if path.suffix in (".avi", ".mpg") else 1000)
     with av.open(str(path), "w", container_options=muxing) as output:
-        stream = output.add_stream(codec, 25, {"crf": "10"}, time_base=tick, pix_fmt=layout, thread_count=1)
-        stream.height, stream.width = frames[0].shape[:2]
+        options = {"crf": "10"} if codec.startswith("lib") else {}
+        stream = output.add_stream(codec, 25, options, time_base=tick, pix_fmt=layout, thread_count=1)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if prepare:
             prepare(output, stream)
         packets = [track(output) for track in tracks]
@@ -87,7 +88,7 @@ def beep(codec="aac", *, start=0.0, at=0.2, rate=48_000, layout="stereo"):
         def packets():
             seconds = start + np.arange(rate // 2) / rate - at
             wave = (np.sin(2 * np.pi * 1000 * seconds) * (seconds >= 0) / 2).astype(np.float32)
-            frame = av.AudioFrame.from_ndarray(np.tile(wave, (stream.channels, 1)), "fltp", layout)
+            frame = av.AudioFrame.from_ndarray(np.tile(wave, (stream.codec_context.channels, 1)), "fltp", layout)
             frame.rate, frame.time_base, frame.pts = rate, Fraction(1, rate), round(start * rate)
             yield from stream.encode(frame) + stream.encode(None)
 
@@ -172,7 +173,7 @@ def play(path):
             parts, mono = decoded[stream.index], av.AudioResampler("fltp")
             wave = np.concatenate([piece.to_ndarray()[0] for part in parts for piece in mono.resample(part)])
             name = stream.codec_context.codec.canonical_name
-            seen.sounds.append(Sound(name, stream.language, parts[0].time - zero, stream.rate, wave))
+            seen.sounds.append(Sound(name, stream.language, parts[0].time - zero, parts[0].rate, wave))
         for stream in source.streams.subtitles:
             cues = [(round(start - zero, 3), round(span, 3), text) for start, span, text in decoded[stream.index]]
             seen.texts.append((stream.language, [cue for cue in cues if cue[2]]))

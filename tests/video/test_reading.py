@@ -166,7 +166,7 @@ def test_interlaced_video_loses_its_combs(tmp_path):
         frame[1::2] = later[1::2]
 
     def interlace(_, stream):
-        stream.options["x264-params"] = "tff=1"
+        stream.codec_context.options["x264-params"] = "tff=1"
 
     read = pixels_of(make_video(tmp_path / "a.ts", woven, layout="yuv444p", prepare=interlace))
 

@@ -72,7 +72,7 @@ def test_an_edit_list_hides_the_same_frames_and_sound(suffix, tmp_path):
     seen = play(mender()(source, tmp_path / f"out{suffix}"))
 
     assert seen.times == pytest.approx(original.times)
-    assert seen.frames[0].time < (0.022 if suffix == ".mkv" else 0.001)  # which cannot hide part of a packet
+    assert seen.frames[0].time < 0.001
     assert seen.sounds[0].onset == pytest.approx(0.2, abs=0.002)
     assert seen.sounds[0].start == pytest.approx(0, abs=0.025)
 
@@ -104,6 +104,16 @@ def test_a_track_that_cannot_be_held_is_refused_before_the_work(track, suffix, t
         assert len(kept.streams) == 2
     assert len(play(mender()(source, tmp_path / f"out{suffix}", drop_tracks=True)).frames) == 10
     assert "left out" in caplog.text
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_title_in_an_old_encoding_keeps_its_bytes(suffix, tmp_path):
+    source = make_video(tmp_path / "a.avi", prepare=lambda output, _: output.metadata.update(title="Summer"))
+    source.write_bytes(source.read_bytes().replace(b"Summer", "Été 98".encode("latin-1")))
+
+    result = mender()(source, tmp_path / f"out{suffix}")
+
+    assert len(play(result).frames) == 10 and "Été 98".encode("latin-1") in result.read_bytes()
 
 
 @pytest.mark.parametrize(("first", "second"), list(itertools.product([".mov", ".mp4", ".mkv"], SUFFIXES)))

@@ -201,11 +201,12 @@ def test_a_colour_profile_is_applied(tmp_path):
 
 def test_hdr10_keeps_its_mastering_data(tmp_path):
     def master(_, stream):
-        stream.options["x265-params"] = (
+        stream.codec_context.options["x265-params"] = (
             "log-level=none:max-cll=1000,400:"
             "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
         )
-        stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, 16
+        context = stream.codec_context
+        context.colorspace, context.color_primaries, context.color_trc = 9, 9, 16
 
     source = make_video(tmp_path / "a.mp4", pan(4, 64, 64), codec="libx265", layout="yuv420p10le", prepare=master)
 

@@ -33,7 +33,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
         head = file.read(8)
     try:
         # Absolute, so that a name with a colon is not taken for a protocol.
-        container = av.open(os.fspath(path.absolute()), "r", container_options=_LOCAL_ONLY, metadata_errors="replace")
+        container = av.open(os.fspath(path.absolute()), "r", container_options=_LOCAL_ONLY)
     except av.FFmpegError as error:
         if head[4:] in (b"ftyp", b"moov", b"mdat", b"wide") or head[:4] in (_EBML, b"RIFF", b"GIF8"):
             raise damaged(path) from error

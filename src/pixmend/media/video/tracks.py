@@ -66,17 +66,18 @@ def _cover_as_attachment(stream: Any, output: OutputContainer) -> Any:
 
 def _convert_audio(stream: av.AudioStream, output: OutputContainer, codec: str) -> tuple[Any, Carrier]:
     encoder = av.Codec(codec, "w")
-    rate = stream.rate if stream.rate in (encoder.audio_rates or [stream.rate]) else 48_000
+    source = stream.codec_context
+    rate = source.rate if source.rate in (encoder.audio_rates or [source.rate]) else 48_000
     target: Any = output.add_stream(codec, rate, time_base=Fraction(1, rate))
-    layout = stream.layout.name
+    context, layout = target.codec_context, source.layout.name
     if "channels" in layout or codec in ("libopus", "aac"):  # these two know only the usual layouts
-        layout = f"{stream.channels}c"
-    target.layout = layout
+        layout = f"{source.channels}c"
+    context.layout = layout
     if codec in ("flac", "alac"):
-        wide = stream.format.bits > 16
-        target.format = next(f.name for f in encoder.audio_formats or () if (f.bits > 16) == wide)
+        wide = source.format is None or source.format.bits > 16
+        context.format = next(f.name for f in encoder.audio_formats or () if (f.bits > 16) == wide)
     else:
-        target.bit_rate = min(128_000, 4 * rate) * stream.channels
+        context.bit_rate = min(128_000, 4 * rate) * source.channels
     # One for each form of the source, since a broadcast switches between stereo and surround.
     resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
 
@@ -85,7 +86,7 @@ def _convert_audio(stream: av.AudioStream, output: OutputContainer, codec: str) 
             form = frame.format.name, frame.layout.name, frame.rate
             if form not in resamplers:
                 resamplers.clear()
-                resamplers[form] = av.AudioResampler(target.format, target.layout, rate)
+                resamplers[form] = av.AudioResampler(context.format, context.layout, rate)
             for part in resamplers[form].resample(frame):
                 yield from target.encode(part)
         if not packet.size:
@@ -149,6 +150,7 @@ class Tracks:
                 self._waiting = packet
                 return
             self._waiting = None
+            assert packet.stream is not None
             target, carry = self._routes[packet.stream.index]
             try:
                 results = list(carry(packet))
@@ -167,12 +169,13 @@ class Tracks:
         clocks = {index: Clock(origin) for index in self._routes}
         for packet in source.demux([source.streams[index] for index in self._routes]):
             stream, tick = packet.stream, packet.time_base
+            assert stream is not None
             stamp = packet.pts if packet.dts is None else packet.dts
             if not packet.size:
                 if stamp is None:
                     yield packet
                 continue
-            if packet.is_discard and ((stamp or 0) >= 0 or not self._hides_lead_in(stream)):
+            if packet.is_discard and ((stamp or 0) >= 0 or not self._hides_lead_in(stream, -(stamp or 0) * tick)):
                 continue  # outside the source's edit list
             if stream.type == "subtitle":  # cues may start together
                 moved = (stamp or 0) - round(origin / tick)
@@ -183,10 +186,13 @@ class Tracks:
             packet.dts, packet.pts = moved, moved + delay
             yield packet
 
-    def _hides_lead_in(self, stream: Any) -> bool:
-        """Whether packets from before the start, which prime a decoder, can be passed on without being played."""
+    def _hides_lead_in(self, stream: Any, seconds: Fraction) -> bool:
+        """Whether a packet from that long before the start, which primes a decoder, can be passed on unplayed."""
         converted = _codec_name(self._routes[stream.index][0]) != _codec_name(stream)
-        return converted or stream.type == "video" or self._container.muxer in ("mp4", "mov")
+        if converted or stream.type == "video" or self._container.muxer in ("mp4", "mov"):
+            return True
+        # Matroska states a codec delay, and players skip that much whether or not we kept it.
+        return stream.type == "audio" and seconds * stream.codec_context.rate <= stream.codec_context.initial_padding
 
     def _copy_chapters(self, source: InputContainer) -> None:
         chapters = source.chapters()
