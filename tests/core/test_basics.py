@@ -1,5 +1,7 @@
 """Files, colour, resizing, metrics and sampling."""
 
+import logging
+import signal
 import subprocess
 import sys
 import unicodedata
@@ -20,6 +22,7 @@ from pixmend.contracts import Draw
 from pixmend.data.own import OwnDataset
 from pixmend.files import atomic, list_files, natural_key, pair_files
 from pixmend.losses.pixel import pixel_losses
+from pixmend.media.frame import Frame
 from pixmend.media.photo import PHOTO
 from pixmend.media.tags import rescaled, wraps_around
 from pixmend.metrics.fidelity import psnr, ssim
@@ -214,3 +217,23 @@ def test_usual_mistakes_get_a_short_message_and_change_nothing(photos, monkeypat
     assert message in outcome.err
     assert len(outcome.err.splitlines()) <= 2
     assert {path: path.read_bytes() for path in photos.iterdir()} == before
+
+
+def test_a_signal_that_comes_while_libvips_logs_is_not_lost(tmp_path, monkeypatch):
+    class Stopped(BaseException):
+        pass
+
+    def stop(*_):
+        raise Stopped
+
+    def signal_once(*_):
+        monkeypatch.undo()
+        signal.raise_signal(signal.SIGUSR1)
+
+    before = signal.signal(signal.SIGUSR1, stop)
+    monkeypatch.setattr(logging.getLogger("pyvips"), "log", signal_once)
+    try:
+        with pytest.raises(Stopped):
+            PHOTO.write(Frame(np.zeros((8, 8, 3), np.uint8)), tmp_path / "a.png")
+    finally:
+        signal.signal(signal.SIGUSR1, before)

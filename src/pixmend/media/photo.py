@@ -3,9 +3,12 @@
 import io
 import logging
 import os
-from functools import cache
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -16,6 +19,9 @@ from pixmend.media.tags import upright
 from pixmend.ops.colour import flatten, quantise, split_alpha, to_rgb
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _ICC = "icc-profile-data"
 _PILLOW_TAGS = {_ICC: "icc_profile", "exif-data": "exif", "xmp-data": "xmp"}
@@ -39,6 +45,19 @@ def _vips() -> Any:
 
     pyvips.cache_set_max(0)  # it would keep our pictures alive
     return pyvips
+
+
+def _interruptible(work: Callable[P, T]) -> Callable[P, T]:
+    """libvips logs through a Python callback, which on the main thread would swallow a Ctrl-C."""
+
+    @wraps(work)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if threading.current_thread() is not threading.main_thread():
+            return work(*arguments, **keywords)
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(work, *arguments, **keywords).result()
+
+    return call
 
 
 def _format(path: Path) -> str:
@@ -110,6 +129,7 @@ def _in_rgb(image: Any) -> Any:
     return image.colourspace("srgb") if image.interpretation in ("lab", "labs", "labq") else image
 
 
+@_interruptible
 def _pixels(image: Any) -> np.ndarray:
     dtype = np.uint16 if image.format == "ushort" else np.uint8
     return np.frombuffer(image.write_to_memory(), dtype).reshape(image.height, image.width, image.bands)
@@ -129,6 +149,7 @@ class Photo(Content):
 
     suffixes = (*_VIPS_OPTIONS, ".heic", ".bmp", *_ALIASES)
 
+    @_interruptible
     def read(self, path: Path) -> Frame:
         try:
             stored = _open(path)
@@ -153,6 +174,7 @@ class Photo(Content):
                 "Write a .png or .tif."
             )
 
+    @_interruptible
     def write(self, frame: Frame, path: Path) -> None:
         suffix, pixels = _format(path), frame.pixels
         if suffix in (".bmp", ".gif"):  # neither holds a profile
