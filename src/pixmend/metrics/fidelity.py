@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pixmend.ops.strips import strips
+
 MAX_PSNR = 100.0
 """What identical pictures score, so that means and JSON stay finite."""
 SSIM_MARGIN = 5
@@ -13,8 +15,7 @@ def psnr(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     return MAX_PSNR if error == 0 else float(np.minimum(10 * np.log10(peak**2 / error), MAX_PSNR))
 
 
-def ssim_map(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> np.ndarray:
-    """SSIM at each pixel and channel: 11x11 Gaussian of σ 1.5, population covariance, mirrored borders."""
+def _ssim_of(result: np.ndarray, truth: np.ndarray, peak: float) -> np.ndarray:
     import cv2
 
     def smooth(values: np.ndarray) -> np.ndarray:
@@ -26,6 +27,16 @@ def ssim_map(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> np.nda
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     covariance, variances = smooth(x * y) - product, smooth(x * x + y * y) - squares
     return (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+
+
+def ssim_map(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> np.ndarray:
+    """SSIM at each pixel and channel: 11x11 Gaussian of σ 1.5, population covariance, mirrored borders."""
+    scores = np.empty(result.shape)
+    for rows in strips(result.shape, max(1 << 17, 64 * result.shape[1])):
+        top = max(rows.start - SSIM_MARGIN, 0)
+        around = slice(top, rows.stop + SSIM_MARGIN)
+        scores[rows] = _ssim_of(result[around], truth[around], peak)[rows.start - top : rows.stop - top]
+    return scores
 
 
 def ssim(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:

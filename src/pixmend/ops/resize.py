@@ -39,6 +39,8 @@ def cubic(distance: np.ndarray) -> np.ndarray:
 
 
 def _resample(values: np.ndarray, length: int, axis: int) -> np.ndarray:
+    from scipy.sparse import csr_array
+
     values = np.moveaxis(values, axis, 0)
     count = len(values)
     stretch = max(count / length, 1)
@@ -48,10 +50,9 @@ def _resample(values: np.ndarray, length: int, axis: int) -> np.ndarray:
     weights /= weights.sum(axis=1, keepdims=True)
     taps %= 2 * count
     taps = np.minimum(taps, 2 * count - 1 - taps)  # mirrored, with the edge pixel repeated
-    total = np.zeros((length, *values.shape[1:]))
-    for tap, weight in zip(taps.T, weights.T, strict=True):
-        total += values[tap] * weight.reshape(-1, *[1] * (values.ndim - 1))
-    return np.moveaxis(total, 0, axis)
+    matrix = csr_array((weights.ravel(), taps.ravel(), np.arange(length + 1) * taps.shape[1]), (length, count))
+    total = matrix @ values.reshape(count, -1)
+    return np.moveaxis(total.reshape(length, *values.shape[1:]), 0, axis)
 
 
 def matlab_bicubic(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -63,8 +64,9 @@ def matlab_bicubic(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     def store(values: np.ndarray) -> np.ndarray:
         if pixels.dtype.kind != "f":
             # The margin decides exact halves, which thirds leave a hair short, upwards.
-            values = np.floor(values + (0.5 + 1e-9)).clip(0, np.iinfo(pixels.dtype).max)
-        return np.ascontiguousarray(values, dtype=pixels.dtype)
+            values += 0.5 + 1e-9
+            values.clip(0, np.iinfo(pixels.dtype).max, out=values)
+        return np.ascontiguousarray(values.astype(pixels.dtype, copy=False))
 
     rows = _resample(pixels, size[0], axis=0)
     return store(_resample(store(rows) if size[0] < len(pixels) else rows, size[1], axis=1))
