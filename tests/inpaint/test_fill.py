@@ -227,11 +227,27 @@ def test_a_lossless_video_changes_only_inside_the_mask_and_needs_no_pytorch(tmp_
         ({"box": "1,2,3,4", "dilate": -1}, "--dilate"),
         ({"box": "1,2,3,4", "flow": "farneback"}, "--flow should be"),
         ({"extend": 0.5}, "--extend"),
+        ({"mask": "1,2,3,4"}, "use --box 1,2,3,4"),
+        ({"box": "1,2,3,4", "propagate": False}, "needs an FGT model"),
     ],
 )
 def test_bad_requests_are_explained(options, message):
     with pytest.raises(PixmendError, match=message):
         inpaint(filmed(4), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"mask": ~squares([20])[0]}, "Is it inverted"),
+        ({"box": "80,20,110,40"}, "not a corner"),
+        ({"mask": squares([20])[0], "box": "110,20,30,40"}, ""),
+    ],
+)
+def test_likely_slips_are_pointed_out(options, warning, caplog):
+    inpaint(filmed(1), **options)
+
+    assert warning in caplog.text and bool(caplog.text) == bool(warning)
 
 
 def test_a_wrong_mask_count_for_a_video_writes_nothing(tmp_path):

@@ -8,7 +8,7 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import pixmend
 from pixmend.media.clip import open_clip
-from support import cli, photo
+from support import cli, photo, write_photos
 
 
 class Brighter(torch.nn.Module):
@@ -65,3 +65,9 @@ def test_metrics_match_the_reference(shared):
     assert scores.mean == pytest.approx(
         {"psnr": case["metric_psnr"].item(), "ssim": case["metric_ssim"].item()}, abs=1e-5
     )
+
+
+def test_one_file_is_scored_as_a_folder_that_holds_only_it(tmp_path):
+    folder = write_photos(tmp_path, count=1)
+
+    assert pixmend.evaluate("unroll", folder / "0.png").mean == pixmend.evaluate("unroll", folder).mean

@@ -85,7 +85,11 @@ class Samples(Dataset):
         indices = np.clip(index + INTERVAL * (np.arange(self.flows or 1) - self.flows // 2), 0, len(shot) - 2)
         holes = paint_outlines([outlines[i + backward] for i in indices], shot.size)
         fill = laplace_fill if self.flows else lambda flow, hole: smooth_fill(flow, ~hole)
-        filled = [fill(shot.flow(i, backward), hole) for i, hole in zip(indices, holes, strict=True)]
+        flows = [shot.flow(i, backward) for i in indices]
+        if (holes == holes[0]).all():  # a still mask needs only one solve
+            filled = np.split(fill(np.dstack(flows), holes[0]), len(flows), axis=2)
+        else:
+            filled = [fill(flow, hole) for flow, hole in zip(flows, holes, strict=True)]
         return _channels_first(filled), holes[:, None]
 
 

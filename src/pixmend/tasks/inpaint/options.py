@@ -37,6 +37,8 @@ class InpaintOptions(Options):
             raise PixmendError(f"--extend should lie between 1 and 4, not {self.extend:g}.")
         if self.frames < 0:
             raise PixmendError(f"--frames should be 0 or more, not {self.frames}.")
+        if isinstance(self.mask, str | Path) and re.fullmatch(r"\d+(,\d+){3}", str(self.mask)):
+            raise PixmendError(f"--mask takes a picture, a folder or a video. For a rectangle, use --box {self.mask}")
         self.boxes()
         parse_size(self.size, "--size")
 

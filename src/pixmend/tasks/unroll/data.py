@@ -6,6 +6,7 @@ and float32 `times` (P), the row times that the network is told.
 
 from __future__ import annotations
 
+import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ from pixmend.tasks.unroll.footage.backdrops import Footage, load_footage
 from pixmend.tasks.unroll.footage.camera import Backdrop, Take, draw_take
 from pixmend.tasks.unroll.layouts import Picture, Recording, choose_split, find_recordings
 from pixmend.tasks.unroll.motion.scan import row_times
+
+log = logging.getLogger(__name__)
 
 SCORED = Simulation(size=(144, 192), readout=(0.5, 1), exposure=(0.1, 0.5), motion=(0.03, 0.1), still_chance=0)
 """The clips that stills and videos are scored on. No recipe changes them, so that all scores compare."""
@@ -177,12 +180,15 @@ def simulated_scene(footage: Footage, settings: Simulation, frames: int) -> Scen
 
 def open_data(root: Path, splits: Sequence[str], config: DataConfig) -> Recorded | Simulated:
     """The recorded pairs in the first of `splits` that `root` has, or else pairs made from its stills and videos."""
-    folder = choose_split(root, splits)
-    if recordings := find_recordings(folder, config.lmdb_size):
-        return Recorded(recordings, config)
-    paths = list_files(folder, {*PHOTO.suffixes, *VIDEO_SUFFIXES}, recursive=True)
-    if not paths:
-        raise holds_no(folder, "pictures or videos")
+    if root.is_file():
+        folder, paths = root.parent, [root]
+    else:
+        folder = choose_split(root, splits)
+        if recordings := find_recordings(folder, config.lmdb_size):
+            return Recorded(recordings, config)
+        if not (paths := list_files(folder, {*PHOTO.suffixes, *VIDEO_SUFFIXES}, recursive=True)):
+            raise holds_no(folder, "pictures or videos")
+    log.info("%s has no rolling and global pairs, so pairs are simulated from its pictures.", root)
     if config.patch > min(config.simulate.size):
         raise PixmendError(f"data.patch {config.patch} exceeds data.simulate.size, {list(config.simulate.size)}.")
     loaded = load_all(paths, partial(load_footage, root=folder, video_frames=config.video_frames))

@@ -33,6 +33,12 @@ def _checked_masks(options: InpaintOptions, clip: Clip) -> tuple[Clip, bool]:
             f"{masks.name} is {show_size(masks.size)}, but {clip.name} is {show_size(clip.size)}. "
             "A mask may have another size, but needs the same aspect ratio."
         )
+    if (share := masks.first.pixels.mean()) > 0.5:
+        log.warning(
+            "%s marks %.0f%% of the frame. Is it inverted, or drawn on the picture? Only what should go is white.",
+            masks.name,
+            100 * share,
+        )
     if options.track or (count := frame_count(masks)) == 1:
         return masks, False
     if count != (frames := frame_count(clip)):
@@ -51,6 +57,9 @@ def _rectangle(box: list[int], clip: Clip) -> np.ndarray:
         raise PixmendError(
             f"--box {','.join(map(str, box))} lies outside {clip.name}, which is {show_size(clip.size)}."
         )
+    (rows, cols) = clip.size
+    if left < width <= cols and top < height <= rows and (left + width > cols or top + height > rows):
+        log.warning("--box %d,%d,%d,%d reaches beyond the frame. It ends in a width and height, not a corner.", *box)
     return boxed
 
 

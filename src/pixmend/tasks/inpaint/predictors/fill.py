@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from pixmend.contracts import Footprint, Network, Region, Window
+from pixmend.errors import PixmendError
 from pixmend.machine import cores
 from pixmend.media.clip import Clip
 from pixmend.tasks.inpaint.motion.carrying import Carrier
@@ -21,6 +22,8 @@ class FlowFill(Inpainter):
     LOOKAHEAD, CHUNK = 64, 32
 
     def __init__(self, network: Network | None, options: InpaintOptions, clip: Clip) -> None:
+        if not options.propagate:
+            raise PixmendError("--no-propagate needs an FGT model to paint the hole. Name one with --model.")
         super().__init__(network, options, clip)
         share = min(self.frames_that_fit() / (self.LOOKAHEAD + self.CHUNK), 1)
         self.footprint = Footprint(max(int(share * self.LOOKAHEAD), 6), max(int(share * self.CHUNK), 2))

@@ -13,6 +13,8 @@ from torch.nn import functional as F
 from pixmend.tasks.unroll.networks.operations import cache_strips
 
 _TAPS = 5
+_EMPTY = 1e-8
+"""What is added to each sum of weights."""
 
 
 def _taps(landing: Tensor, length: int) -> tuple[Tensor, Tensor]:
@@ -104,4 +106,5 @@ def splat(values: Tensor, shift: Tensor) -> Tensor:
             landed: Any = _Spread.apply(*parts(run), corners[run] - low, width, high + 1 - low)
             sums[low : low + len(landed)] += landed
     totals, weight = sums[:count].split([channels, 1], 1)
-    return (totals / (weight + 1e-8)).view(batch, height, width, channels).permute(0, 3, 1, 2)
+    weight = (weight / _EMPTY + 1) * _EMPTY  # the ONNX optimiser would take a plain `+ _EMPTY` for zero
+    return (totals / weight).view(batch, height, width, channels).permute(0, 3, 1, 2)
