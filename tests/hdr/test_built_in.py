@@ -64,7 +64,7 @@ def test_unclipped_pixels_are_the_linearised_photo_and_none_is_darker(mend, pixe
     assert (light >= linear * (1 - 1e-6)).all()
 
 
-WEAK_LAMPS = pytest.mark.xfail(reason="lamps inside a wide glow come out at 1.3 to 1.4 times white", strict=True)
+WEAK_LAMPS = pytest.mark.xfail(reason="lamps whose glow reaches white come out at 1.3 to 1.4 times it", strict=True)
 
 
 @pytest.mark.parametrize(

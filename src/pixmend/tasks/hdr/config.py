@@ -58,8 +58,6 @@ class DataConfig(Section):
     """`gain` only: of a made-up clear or overcast sky in place of the scene's own."""
     lamp_chance: Share = 0
     """`gain` only: of made-up lamps in the dark instead."""
-    glow_chance: Share = 0
-    """`gain` only: that those lamps light what is around them."""
     mix_chance: Share = 0.5
     """`gain` only: of joining parts of two scenes."""
     flat_chance: Share = 0.05

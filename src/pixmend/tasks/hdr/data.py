@@ -64,7 +64,7 @@ class Highlights(Scenes):
             if (lighting := rng.random()) < self.config.sky_chance:
                 put_outdoors(light, rng, sunny=rng.random() < 0.7)
             elif lighting < self.config.sky_chance + self.config.lamp_chance:
-                put_under_lamps(light, rng, self.config.glow_chance)
+                put_under_lamps(light, rng)
             elif rng.random() < self.config.mix_chance:
                 join(light, self.scenes[int(rng.integers(len(self.scenes)))].light.array, rng)
             tint = random_tint(rng)

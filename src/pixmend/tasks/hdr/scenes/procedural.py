@@ -6,16 +6,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pixmend.media.frame import Frame
 from pixmend.media.radiance import RADIANCE
 from pixmend.ops.resize import resize
-from pixmend.ops.sphere import direction, directions, latitudes, longitudes, resize_around, row_areas
+from pixmend.ops.sphere import direction, directions, latitudes, row_areas
 
 _SKY = 64, 256
 """Skies are smooth, so they are drawn at this size and enlarged."""
-_GLOW = 64, 128
 _BURNT = np.array([0, 0.45, 1.3])
 """How fast the air takes red, green and blue from a low sun."""
 
@@ -33,9 +31,8 @@ def _noise(rays: np.ndarray, fineness: float, rng: np.random.Generator) -> np.nd
     ]
 
 
-def _angles_from(rays: np.ndarray, elevation: ArrayLike, longitude: ArrayLike) -> np.ndarray:
-    """(H, W, N) radians from each of N directions."""
-    return np.atleast_3d(np.arccos((rays @ direction(elevation, longitude).T).clip(-1, 1)))
+def _angles_from(rays: np.ndarray, elevation: float, longitude: float) -> np.ndarray:
+    return np.arccos((rays @ direction(elevation, longitude)).clip(-1, 1))[..., None]
 
 
 def _overcast(angle: np.ndarray, clouds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,36 +79,21 @@ def _add_source(land: np.ndarray, elevation: float, column: int, radius: float, 
     )
 
 
-def _add_glows(
-    land: np.ndarray, places: list[tuple[float, int]], radius: float, colour: np.ndarray, rng: np.random.Generator
-) -> None:
-    """Light the haze and the walls around lamps of `radius` radians, which stand at (elevation, column) `places`."""
-    elevations, columns = np.transpose(places)
-    angles = _angles_from(directions(_GLOW), elevations, longitudes(land.shape[1])[columns.astype(int)])
-    reach = radius * rng.uniform(1, 3) + rng.uniform(0.01, 0.06)
-    glow = np.exp(-(angles - radius).clip(min=0) / reach).sum(axis=2, keepdims=True) * 2 ** rng.uniform(-0.5, 3)
-    land += resize_around((glow * colour).astype(np.float32), land.shape[:2], "linear")
-
-
-def put_under_lamps(land: np.ndarray, rng: np.random.Generator, glow_chance: float) -> None:
+def put_under_lamps(land: np.ndarray, rng: np.random.Generator) -> None:
     """Darken a panorama's upper part, in place, and hang lamps there that are strong enough to light its ground."""
     height, width = land.shape[:2]
     _unlight(land, 1, rng)
     skyline, fade, darkest = _skyline((height, width), rng), rng.uniform(0.01, 0.3), 2 ** -rng.uniform(1, 6)
-    below = np.subtract(skyline, latitudes(height)[: height // 2, None], dtype=np.float32)
-    land[: height // 2] *= cv2.merge([np.maximum((below / fade + 1).clip(0, 1) ** 2, darkest)] * 3)
+    lit = ((skyline - latitudes(height)[: height // 2, None]) / fade + 1).clip(0, 1)
+    land[: height // 2] *= cv2.merge([np.maximum(lit**2, darkest).astype(np.float32)] * 3)
     count = int(30 ** rng.random())
     elevations = rng.uniform(0.1, rng.uniform(0.3, 1.3), count)
     radius = height / 180 * 0.5 * (24 / count**0.6) ** rng.random()
     strengths, albedo = rng.lognormal(0, 0.7, count), rng.uniform(0.15, 0.6)
     strengths /= 4 * albedo * (strengths @ np.sin(elevations).clip(min=0.35))
     colour = np.exp(rng.normal(0.1, 0.15) * np.array([1, 0, -1.5]))
-    places = []
     for elevation, strength in zip(elevations, strengths, strict=True):
-        places.append((elevation, column := int(rng.integers(width))))
-        _add_source(land, elevation, column, radius * rng.uniform(0.5, 1.2), strength * colour)
-    if glow_chance and rng.random() < glow_chance:
-        _add_glows(land, places, radius * np.pi / height, colour, rng)
+        _add_source(land, elevation, int(rng.integers(width)), radius * rng.uniform(0.5, 1.2), strength * colour)
 
 
 def put_outdoors(land: np.ndarray, rng: np.random.Generator, sunny: bool) -> None:
