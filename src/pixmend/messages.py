@@ -10,9 +10,11 @@ _logger = logging.getLogger("pixmend")
 
 
 class _Console(logging.Handler):
+    """Prints a record's `brief` form, if it has one."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, because a progress bar swaps the stream to keep messages above itself.
-        print(record.getMessage(), file=sys.stderr)
+        print(getattr(record, "brief", None) or record.getMessage(), file=sys.stderr)
 
 
 class _File(logging.FileHandler):

@@ -9,17 +9,14 @@ from safetensors.torch import load_file
 from training import rig
 from training.steps import every_setup, learner_and_batch
 
-PRESENT = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
 pytestmark = pytest.mark.gpu
-needs_cuda = pytest.mark.skipif(not PRESENT["cuda"], reason="there is no cuda device")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
 
 
-@pytest.fixture(params=PRESENT)
-def device(request, monkeypatch):
-    if not PRESENT[request.param]:
-        pytest.skip(f"there is no {request.param} device")
+@pytest.fixture
+def device(gpu, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    return request.param
+    return gpu
 
 
 def first_step(setup, folder, device, **keys):

@@ -13,7 +13,7 @@ import torch
 
 import pixmend
 from pixmend.tasks import SUMMARIES
-from pixmend.training import batches, host, workers
+from pixmend.training import batches, workers
 from support import assert_same_weights
 from training import rig
 from training.steps import BUILT_IN
@@ -70,13 +70,6 @@ def on_one_core(out):
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity")
 def test_training_keeps_to_its_affinity(tmp_path, start):
     assert start(partial(on_one_core, tmp_path / "run")).result() == ({1}, 4)
-
-
-def test_fewer_threads_than_cores_are_the_hosts_choice(monkeypatch):
-    monkeypatch.setattr(host, "cores", lambda: 64)
-
-    with host.within_granted_cores():
-        assert torch.get_num_threads() == 1
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,10 @@ def read(tmp_path):
         ("lr: 1e-4", "unknown key lr. Did you mean optim.lr?"),
         ("optim.lr: 1e-4", "write it as nested keys"),
         ("optim: {xyzzy: 1}", "Choose from: name, lr,"),
+        ("epochs: 5", "an epoch of N samples"),
+        ("device: cuda", "use the option --device"),
+        ("optim: adamw", "optim is a section, not 'adamw'. Set any of: optim.name, optim.lr,"),
+        ("workers: true", "workers: expected a number from 0 to 256 or auto"),
         ("steps: 1.5", "steps: Input should be a valid integer"),
         ("steps: true", "steps: expected a number"),
         ("optim: {lr: .nan}", "optim.lr: Input should be a finite number"),
@@ -52,6 +56,15 @@ def test_mistakes_are_named(read, line, message):
 
     assert message in str(error.value)
     assert "ma recette" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("tiny", "upscale/tiny, unroll/tiny"), ("hdr", "hdr/sritmo"), ("upscale/x4", "--init upscale/x4")],
+)
+def test_what_is_nearly_a_recipe_gets_a_hint(name, hint):
+    with pytest.raises(PixmendError, match=hint):
+        open_recipe(name, {})
 
 
 def test_all_mistakes_come_at_once_and_overrides_are_checked_too(read):

@@ -123,6 +123,15 @@ def test_the_validation_loss_is_that_of_the_saved_weights(tmp_path):
     assert run.scores["one"]["loss"] == pytest.approx(float(sum(losses.values())))
 
 
+def test_a_run_stands_for_its_folder(straight, tmp_path):
+    run = rig.train(tmp_path / "run", init=straight, steps=1, keys={"optim.lr": 1e-12})
+
+    torch.testing.assert_close(load_file(run.model), load_file(straight.model))
+    assert pixmend.evaluate(rig.Brighten(), rig.pairs(5, seed=1), straight).mean["psnr"] == pytest.approx(
+        straight.scores["val"]["psnr"]
+    )
+
+
 def test_an_unknown_best_metric_is_refused(tmp_path):
     with pytest.raises(PixmendError, match="Did you mean psnr"):
         rig.train(tmp_path, best="pnsr")
@@ -214,6 +223,20 @@ def test_a_refused_command_says_what_differs_and_touches_nothing(straight, chang
         rig.train(straight.folder, **change)
 
     assert rig.contents(straight.folder) == before
+
+
+def test_models_checkpoints_and_run_folders_are_told_apart(straight, tmp_path):
+    last = straight.folder / "checkpoints/step-000000006.pt"
+    mistakes = [
+        ({"resume": straight.model}, "with --init"),
+        ({"resume": straight.folder}, f"use --resume {last}"),
+        ({"init": last}, "which --resume continues"),
+        ({"out": tmp_path / "model.safetensors"}, "names a folder"),
+    ]
+
+    for mistake, message in mistakes:
+        with pytest.raises(PixmendError, match=re.escape(message)):
+            rig.train(**{"out": tmp_path / "run"} | mistake)
 
 
 def test_more_steps_and_logging_changes_are_accepted_and_announced(straight, tmp_path, caplog):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,14 +21,23 @@ if TYPE_CHECKING:
     from pixmend.training.folder import Run
 
 
+def _hint(name: str, recipes: Collection[str]) -> str:
+    if (config := Path(name, "config.yaml")).is_file():
+        return f" That run's recipe is {config}."
+    if name in built_in("weights", ".safetensors", name):
+        return f" It is a model: name a recipe, and start from the model with --init {name}."
+    if partly := [recipe for recipe in recipes if name in recipe.split("/")]:
+        return f" Choose from: {', '.join(partly)}."
+    return "" if Path(name).suffix else f" {suggest(name, recipes)}"
+
+
 def recipe_path(name: StrPath, task: Task | None = None) -> Path:
     """A recipe file, or the file of a built-in recipe."""
     if Path(name).is_file():
         return Path(name)
     choices = built_in("recipes", ".yaml", str(name)) | (task.bundled("recipes", ".yaml") if task else {})
     if name not in choices:
-        hint = "" if Path(name).suffix else f" {suggest(str(name), choices)}"
-        raise PixmendError(f"The recipe {name} is neither a file nor a built-in name.{hint}")
+        raise PixmendError(f"The recipe {name} is neither a file nor a built-in name.{_hint(str(name), choices)}")
     return choices[str(name)]
 
 
@@ -85,6 +94,10 @@ def train(
     chosen, config = open_recipe(recipe, {**(overrides or {}), **keys}, None if task is None else get_task(task))
     if wandb:
         import_extra("wandb", "wandb")
+    if init is not None and Path(init).match("checkpoints/step-*.pt"):
+        raise PixmendError(
+            f"{init} is a checkpoint, which --resume continues. --init takes a model, or its run folder."
+        )
     if devices < 1:
         raise PixmendError(f"devices should be at least 1, not {devices}.")
     if devices > 1:

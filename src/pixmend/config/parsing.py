@@ -14,6 +14,16 @@ from pixmend.files import require_file
 
 Config = TypeVar("Config", bound=BaseModel)
 
+_KNOWN_ELSEWHERE = {
+    "epochs": "Length is in steps: an epoch of N samples is N / batch_size of them.",
+    "learning_rate": "Did you mean optim.lr?",
+    **{
+        name: f"It is no part of a recipe: use the option --{name}."
+        for name in ("device", "devices", "out", "val", "test", "init", "resume")
+    },
+}
+"""Hints for top-level keys that people bring from other trainers."""
+
 
 def read_recipe(path: Path) -> dict[str, Any]:
     require_file(path)
@@ -77,6 +87,8 @@ def _hint(kind: type[BaseModel], location: list[int | str]) -> str:
     name = str(location[-1])
     if "." in name:
         return "Dots are for the command line; in a file, write it as nested keys."
+    if len(location) == 1 and name in _KNOWN_ELSEWHERE:
+        return _KNOWN_ELSEWHERE[name]
     elsewhere = dict.fromkeys(key for key in _dotted_keys(kind) if f".{key}".endswith(f".{name}"))
     elsewhere.pop(".".join(map(str, location)), None)
     return f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(name, _keys_at(kind, location[:-1]))
@@ -92,6 +104,9 @@ def validate(kind: type[Config], values: Mapping[str, Any], origin: object) -> C
             key = ".".join(map(str, location))
             if error["type"] == "extra_forbidden":
                 problems.append(f"{origin}: unknown key {key}. {_hint(kind, location)}")
+            elif error["type"] == "model_type":
+                keys = ", ".join(f"{key}.{name}" for name in _keys_at(kind, location))
+                problems.append(f"{origin}: {key} is a section, not {error['input']!r:.60}. Set any of: {keys}.")
             elif error["type"] == "value_error":
                 problems.append(f"{origin}: {key}{': ' * bool(key)}{error['msg'].removeprefix('Value error, ')}")
             else:

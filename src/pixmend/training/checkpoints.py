@@ -69,9 +69,15 @@ def _newest(folder: RunFolder) -> Found:
 def _locate(folder: RunFolder, name: str) -> Path:
     choices = {key: path for path in folder.saved() for key in (path.name, path.stem, str(step_of(path)))}
     path = choices.get(name, Path(name))
+    if path.suffix == ".safetensors":
+        raise PixmendError(f"{name} is a model, not a checkpoint. Start from it with --init.")
+    if theirs := RunFolder(path).saved():
+        raise PixmendError(f"{name} is a run folder. Repeat its command to continue it, or use --resume {theirs[-1]}.")
     if not path.is_file():
         here = ", ".join(path.name for path in folder.saved()) or "none"
-        raise PixmendError(f"There is no checkpoint {name}. Those in {folder.path}: {here}.")
+        raise PixmendError(
+            f"There is no checkpoint {name}. Those in {folder.path}: {here}. Without --resume, the newest is taken."
+        )
     return path
 
 

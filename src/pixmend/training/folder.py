@@ -29,6 +29,10 @@ class Run:
     scores: dict[str, dict[str, float]]
     test: dict[str, dict[str, float]]
 
+    def __fspath__(self) -> str:
+        """A run can stand wherever its folder can."""
+        return str(self.folder)
+
 
 def step_of(checkpoint: Path) -> int:
     return int(checkpoint.stem.removeprefix("step-"))
@@ -72,6 +76,10 @@ class RunFolder:
         """Refuse a folder that holds anything but a run."""
         if self.path.is_file():
             raise PixmendError(f"{self.path} is a file. Name a folder for the run.")
+        if self.path.suffix in (".safetensors", ".pt", ".pth", ".onnx") and not self.path.exists():
+            raise PixmendError(
+                f"--out names a folder for the run, not a file such as {self.path}. The model goes in it."
+            )
         names = [path.name for path in self.path.glob("*")]
         if not self.read_record() and not all(any(fnmatch(name, kind) for kind in _HARMLESS) for name in names):
             raise PixmendError(f"{self.path} holds other things and is not a run. Name a new or empty folder.")

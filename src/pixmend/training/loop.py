@@ -15,12 +15,12 @@ from pixmend.contracts import Start, Task
 from pixmend.errors import PixmendError
 from pixmend.evaluation.team import Team, join_team, leads
 from pixmend.files import atomic
+from pixmend.machine import granted_threads
 from pixmend.messages import text_log
 from pixmend.training.batches import part_size
 from pixmend.training.checkpoints import Found, find_checkpoint
 from pixmend.training.faults import explaining
 from pixmend.training.folder import Run, RunFolder
-from pixmend.training.host import within_granted_cores
 from pixmend.training.learner import Learner
 from pixmend.training.notify import Notifier
 from pixmend.training.record import check_same_run, describe, earlier_result, recipe_changes
@@ -52,7 +52,7 @@ def train(job: Job) -> Run:
         ExitStack() as opened,
         _logging_failure(),
         explaining(job.out),
-        within_granted_cores(),
+        granted_threads(),
         join_team(job.device) as team,
         _keeping_generators(team.device),
     ):

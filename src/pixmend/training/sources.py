@@ -79,7 +79,8 @@ class Sources:
         validation = {name: opened(source, validation=True) for name, source in self.validation.items()}
         test = {name: opened(source, validation=True) for name, source in self.test.items()}
         raise_all("Unusable data sets", problems)
-        summary = source_name(self.data) + (f", {len(dataset.files)} files" if dataset.files else "")
+        count = len(dataset.files)
+        summary = source_name(self.data) + (f", {count} file{'s' * (count > 1)}" if count else "")
         if holdout and not validation:
             dataset, validation["held-out"] = dataset.split(holdout)
         return OpenData(dataset, validation, test, summary, self.init_digest)

@@ -52,9 +52,9 @@ class Trainer:
         """Whether this step still owes its validation."""
         self.origin: list[Any] | None = None
 
-    def say(self, message: str, level: int = logging.INFO) -> None:
+    def say(self, message: str, level: int = logging.INFO, brief: str | None = None) -> None:
         if self.team.leads:
-            log.log(level, message)
+            log.log(level, message, extra={"brief": brief})
 
     def restore(self, state: dict[str, Any], foreign: bool) -> None:
         self.learner.restore(state)
@@ -125,7 +125,9 @@ class Trainer:
         self.tracker.figures(step, values)
         left = timedelta(seconds=round(meter.seconds_per_step(step) * (steps - step)))
         level = logging.DEBUG if sys.stderr.isatty() else logging.INFO  # a terminal has the bar instead
-        self.say(f"step {step}/{steps}  {show(values)}  left {left}", level)
+        brief = f"loss {values['loss']:.4g}  lr {values['lr']:.3g}  samples/s {values['samples_per_second']:.4g}"
+        full, brief = (f"step {step}/{steps}  {figures}  left {left}" for figures in (show(values), brief))
+        self.say(full, level, brief)
         return f"loss {values['loss']:.4g}"
 
     def _settle(self) -> None:
@@ -149,8 +151,10 @@ class Trainer:
         if (stop or (sound and self._due(self.recipe.checkpoint_every))) and self.team.leads:
             self._settle()
             self._save_checkpoint()
-            if stop or not self.validator.sets:
+            if stop:
                 self._write_report()
+            elif not self.validator.sets:
+                self._refresh_report()
         if stop:
             self.team.largest(0)  # a launcher kills the rest once one exits, so all wait for the save
             message = f"Stopped by {signal.Signals(stop).name} and saved at step {self.learner.step}."
@@ -178,7 +182,11 @@ class Trainer:
         for sample in samples:
             self.tracker.picture(step, f"samples/{sample.name}", sample.strip())
         write_samples(self.folder, samples)
-        self._write_report()
+        self._refresh_report()
+
+    def _refresh_report(self) -> None:
+        if self.learner.step < self.recipe.steps:  # the last one is for `conclude`
+            self._write_report()
 
     def _write_report(self) -> None:
         if self.team.leads:

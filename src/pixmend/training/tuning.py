@@ -82,9 +82,9 @@ class Compiled:
         except Exception as error:
             if out_of_memory(error):
                 raise
-            self._compiled, cause = self._function, first_line(error)
+            self._compiled, cause = self._function, first_line(getattr(error, "inner_exception", error))
         result = self._function(*arguments, **keywords)  # a fault of its own comes up again here
-        log.warning("Training goes on uncompiled, as compile=false would: torch.compile failed with %.200s", cause)
+        log.warning("Training goes on uncompiled, as compile=false would: torch.compile failed (%.200s).", cause)
         return result
 
 

@@ -3,17 +3,23 @@
 import logging
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor, nn
 
 from pixmend.contracts import Architecture, Batch, Dataset, Phase, Start, Training
 from pixmend.errors import PixmendError
 from pixmend.losses.pixel import pixel_losses, require_same_shape, unit_range
 from pixmend.ops.colour import LUMA
+from pixmend.ops.constants import constant
 from pixmend.tasks.upscale.config import UpscaleRecipe
 from pixmend.tasks.upscale.data import Patches, scoring_pairs, training_pairs
 from pixmend.tasks.upscale.networks import OURS, build, our_architecture
 
 log = logging.getLogger(__name__)
+
+
+def _luma() -> np.ndarray:
+    return LUMA.astype(np.float32).reshape(3, 1, 1)
 
 
 def _at_scale(start: Start, scale: int | None) -> tuple[nn.Module, Architecture]:
@@ -61,5 +67,5 @@ class UpscaleTraining(Training):
         pictures = unit_range(pictures)
         if self.architecture["colors"] == pictures.shape[1]:
             return pictures
-        grey = sum(share * plane for share, plane in zip(map(float, LUMA), pictures.split(1, dim=1), strict=True))
+        grey = (pictures * constant(_luma, device=pictures.device)).sum(1, keepdim=True)
         return (16 + 219 * grey) / 255
