@@ -111,7 +111,7 @@ def test_nearest_fill_copies_from_about_the_nearest_known_pixel(seed):
 
 
 def test_psnr_and_ssim_match_scikit_image():
-    truth = photo(40, 57)
+    truth = photo(440, 317)  # two strips
     result = np.roll(truth, 1, axis=1)
     gaussian = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
 

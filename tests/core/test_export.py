@@ -10,6 +10,8 @@ import pixmend
 from pixmend.contracts import Signature
 from pixmend.inference.network import LoadedNetwork
 from pixmend.inference.onnx import write_onnx
+from pixmend.modelfile.native import write_model
+from pixmend.tasks.upscale.networks import build, our_architecture
 from support import cli, photo
 
 
@@ -20,6 +22,20 @@ def test_an_onnx_upscaler_gives_the_same_picture_at_a_new_size(tmp_path):
 
     [result] = onnxruntime.InferenceSession(tmp_path / "x3.onnx").run(None, {"image": picture.transpose(2, 0, 1)[None]})
     np.testing.assert_allclose(result[0].transpose(1, 2, 0).clip(0, 1), pixmend.load("upscale/x3")(picture), atol=1e-4)
+
+
+def test_srconvnet_becomes_onnx_for_odd_and_even_sizes(tmp_path):
+    torch.manual_seed(0)
+    architecture = our_architecture("srconvnet", scale=2, colors=3, width=16, blocks=1, heads=2, kernels=2)
+    network = build(architecture, {}).eval().requires_grad_(False)
+    network.blocks[0].attention.layer_scale += 0.05  # so that the Fourier branch counts
+    write_model(tmp_path / "a.safetensors", "upscale", architecture, network.state_dict(), {})
+
+    session = onnxruntime.InferenceSession(*pixmend.export(tmp_path / "a.safetensors", tmp_path / "a.onnx"))
+
+    for size in ((23, 32), (18, 27)):
+        image = torch.rand(1, 3, *size)
+        np.testing.assert_allclose(session.run(None, {"image": image.numpy()})[0], network(image), atol=1e-4)
 
 
 class Eigen(nn.Module):

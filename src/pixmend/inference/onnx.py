@@ -15,6 +15,8 @@ from pixmend.contracts import Network, Signature
 from pixmend.errors import PixmendError, first_line, import_extra
 from pixmend.inference.conversion import agrees, as_module
 
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def _silence() -> Iterator[None]:
@@ -54,6 +56,7 @@ def write_onnx(network: Network, signature: Signature, path: Path, name: str) ->
         {axis: torch.export.Dim.DYNAMIC for axis, side in enumerate(array.shape) if side != second[key].shape[axis]}
         for key, array in first.items()
     )
+    log.info("Tracing %s at a free size. A large network takes a few minutes.", name)
     module = as_module(network.module, signature.method)
     try:
         with _silence(), torch.no_grad():

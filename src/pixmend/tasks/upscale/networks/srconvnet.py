@@ -23,7 +23,7 @@ _THREAD_PIXELS = 2048
 def _hermitian(spectrum: Tensor, width: int) -> Tensor:
     """Without the imaginary parts of its first column and, for an even `width`, its last."""
     columns = torch.arange(spectrum.shape[2], device=spectrum.device)[:, None]
-    kept = torch.stack([columns >= 0, 2 * columns % width != 0], 2)
+    kept = torch.stack([columns >= 0, (columns > 0) & (2 * columns < width)], 2)
     return torch.view_as_complex(torch.view_as_real(spectrum) * kept)
 
 
