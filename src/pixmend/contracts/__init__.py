@@ -1,6 +1,7 @@
 """What a task gives the engines, and what it gets from them. Importing this loads no PyTorch."""
 
 from pixmend.contracts.predicting import (
+    RUN_AND_EVAL,
     Architecture,
     Calibration,
     Footprint,
@@ -17,6 +18,7 @@ from pixmend.contracts.task import Demo, Signature, Task
 from pixmend.contracts.training import Batch, Dataset, Draw, Phase, Sample, Start, Tensors, Training
 
 __all__ = [
+    "RUN_AND_EVAL",
     "Architecture",
     "Batch",
     "Calibration",

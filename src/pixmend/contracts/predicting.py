@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Architecture = dict[str, Any]
 """JSON from which a task builds a network: its `name`, its sizes, and whatever a predictor must know."""
+RUN_AND_EVAL: Final = "run", "eval"
 
 
 def option(default: Any, help: str, commands: Sequence[Literal["run", "eval"]] = ("run",)) -> Any:

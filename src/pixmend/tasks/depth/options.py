@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from pixmend.contracts import Options, option
+from pixmend.contracts import RUN_AND_EVAL, Options, option
 from pixmend.errors import PixmendError
 
 DEFAULT_MAX_DEPTH = 10.0
@@ -12,11 +12,11 @@ DEFAULT_MAX_DEPTH = 10.0
 @dataclass(frozen=True)
 class DepthOptions(Options):
     camera_height: float | None = option(
-        None, "Metres from the floor to the lens, to set the scale. Without it the model guesses.", ("run", "eval")
+        None, "Metres from the floor to the lens, to set the scale. Without it the model guesses.", RUN_AND_EVAL
     )
     preview: bool = option(False, "Also write the depth in colour, as NAME.preview.png.")
     units_per_metre: float | None = option(
-        None, "Of a PNG to write (default 1000), or of depth files to score that record no unit.", ("run", "eval")
+        None, "Of a PNG to write (default 1000), or of depth files to score that record no unit.", RUN_AND_EVAL
     )
     max_depth: float = option(DEFAULT_MAX_DEPTH, "Metres beyond which true depth counts as missing.", ("eval",))
     list_file: str | None = option(None, "The pairs to score, relative to the data folder.", ("eval",))

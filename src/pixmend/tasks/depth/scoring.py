@@ -18,7 +18,7 @@ from pixmend.tasks.depth.predictors import BlindGuess
 log = logging.getLogger(__name__)
 
 
-class Rules(Protocol):
+class Benchmark(Protocol):
     """`align` scales each result to its truth's median; `spherical` weighs pixels by their area, as Pano3D does."""
 
     def __init__(self, name: str, align: bool = False, spherical: bool = False) -> None:
@@ -58,8 +58,8 @@ class Rules(Protocol):
 
 
 PROTOCOLS = (
-    Rules("plain"),
-    Rules("median", align=True),
-    Rules("weighted", spherical=True),
-    Rules("weighted-median", align=True, spherical=True),
+    Benchmark("plain"),
+    Benchmark("median", align=True),
+    Benchmark("weighted", spherical=True),
+    Benchmark("weighted-median", align=True, spherical=True),
 )

@@ -43,9 +43,9 @@ class Depth(Task):
     def recognise(self, tensors: Tensors) -> tuple[Architecture, Tensors] | None:
         if "decoder.skip_con1.1.weight" not in tensors:  # asked of every checkpoint, and timm is slow to import
             return None
-        from pixmend.tasks.depth.networks.published import from_published
+        from pixmend.tasks.depth.networks.published import recognise
 
-        return from_published(tensors)
+        return recognise(tensors)
 
     def describe(self, module: nn.Module) -> Architecture:
         return {"name": "custom", "height": 256, "resize": "area"}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pixmend.contracts import Options, option
+from pixmend.contracts import RUN_AND_EVAL, Options, option
 from pixmend.errors import PixmendError
 
 _RANGES = {"scale": (1, 32), "exposure": (-30, 30), "highlights": (-30, 30), "boost": (0, 30), "balance": (-30, 30)}
@@ -17,8 +17,8 @@ class HdrOptions(Options):
     wrap: bool | None = option(None, "Whether the left edge continues the right. Default: for 2:1 or tagged photos.")
     preview: bool = option(False, "Also write NAME.preview.png: an exposure strip and three lit balls.")
     ldr: bool = option(False, "Also write NAME.ldr.png: the enlarged photo.")
-    boost: float | None = option(None, "SR-iTMO's highlight boost. Default: 4 for published weights.", ("run", "eval"))
-    balance: float | None = option(None, "SR-iTMO's darkening. Default: 0.7 for published weights.", ("run", "eval"))
+    boost: float | None = option(None, "SR-iTMO's highlight boost. Default: 4 for published weights.", RUN_AND_EVAL)
+    balance: float | None = option(None, "SR-iTMO's darkening. Default: 0.7 for published weights.", RUN_AND_EVAL)
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():

@@ -29,7 +29,7 @@ def _clipped(truth: np.ndarray, scale: int) -> np.ndarray:
     return (resize(photograph(truth).astype(np.float32), size, "area") + 0.5).astype(np.uint8)
 
 
-class Rules(Protocol):
+class Benchmark(Protocol):
     """The truth is a scene exposed so that 5% of it clips, and inputs are `scale` times smaller."""
 
     def __init__(self, name: str, scale: int) -> None:
@@ -75,7 +75,7 @@ class Rules(Protocol):
         return _clipped(truth, self.scale)
 
 
-class Lighting(Rules):
+class Lighting(Benchmark):
     """Radiance, after matching its exposure to the truth's where the input is well exposed."""
 
     metrics = {
@@ -103,7 +103,7 @@ class Lighting(Rules):
         return Item(example.name, scores, (photo, light, truth))
 
 
-class Enlarging(Rules):
+class Enlarging(Benchmark):
     """The enlarged 8-bit photo alone, over all its RGB values."""
 
     metrics = {"psnr": "higher"}
@@ -120,7 +120,7 @@ class Enlarging(Rules):
         return Item(example.name, {"psnr": psnr(ours, theirs)}, pictures)
 
 
-PROTOCOLS: dict[str, Rules] = {
+PROTOCOLS: dict[str, Benchmark] = {
     rules.name: rules
     for rules in (
         Lighting("clip", 1),

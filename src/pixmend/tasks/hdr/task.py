@@ -46,9 +46,9 @@ class Hdr(Task):
         return build(architecture)
 
     def recognise(self, tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-        from pixmend.tasks.hdr.networks.published import from_published
+        from pixmend.tasks.hdr.networks.published import recognise
 
-        return from_published(tensors)
+        return recognise(tensors)
 
     def signatures(self, architecture: Architecture) -> list[Signature]:
         from pixmend.tasks.hdr.networks import signatures

@@ -5,11 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from pixmend.contracts import Options, option
+from pixmend.contracts import RUN_AND_EVAL, Options, option
 from pixmend.errors import PixmendError
 from pixmend.media.frame import parse_size
-
-_BOTH = "run", "eval"
 
 
 @dataclass(frozen=True)
@@ -17,15 +15,17 @@ class InpaintOptions(Options):
     """In Python `mask` may also be arrays, and `box` four numbers or a list of such."""
 
     mask: Path | None = option(
-        None, "What to remove, marked on black: one picture, a folder with one for each frame, or a video.", _BOTH
+        None,
+        "What to remove, marked on black: a picture, a folder with one for each frame, or a video.",
+        RUN_AND_EVAL,
     )
     box: list[str] | None = option(None, "A rectangle to remove, as LEFT,TOP,WIDTH,HEIGHT in pixels; may be repeated.")
     track: bool = option(False, "Follow what the mask or box marks in the first frame.")
     dilate: int | None = option(None, "Pixels by which the mask grows. Default: 4, more for large frames and --track.")
     extend: float = option(1.0, "Make the frame this many times larger, such as 1.2, and fill the new border.")
     save_mask: bool = option(False, "Also write the mask that was used, as NAME.mask.png or NAME.mask.mp4.")
-    flow: str = option("dis", "dis, raft (downloads torchvision's weights), or a file of those weights.", _BOTH)
-    propagate: bool = option(True, "Whether an FGT model first takes what other frames show.", _BOTH)
+    flow: str = option("dis", "dis, raft (downloads torchvision's weights), or a file of those weights.", RUN_AND_EVAL)
+    propagate: bool = option(True, "Whether an FGT model first takes what other frames show.", RUN_AND_EVAL)
     frames: int = option(40, "How many frames of each clip to score; 0 is all.", ("eval",))
     size: str = option("432x240", "The WIDTHxHEIGHT to which larger clips are reduced for scoring.", ("eval",))
     of_flow: bool = option(False, "The clip holds flows to complete, as in the flow protocol.", ())

@@ -3,18 +3,16 @@
 
 from dataclasses import dataclass
 
-from pixmend.contracts import Options, option
+from pixmend.contracts import RUN_AND_EVAL, Options, option
 from pixmend.errors import PixmendError, suggest
 from pixmend.media.frame import parse_size
 from pixmend.tasks.unroll.motion.scan import SCANS, Scan
 
-_BOTH = ("run", "eval")
-
 
 @dataclass(frozen=True)
 class UnrollOptions(Options):
-    readout: float | None = option(None, "Readout time ÷ frame interval, 0 to 1. Default: estimated.", _BOTH)
-    scan: Scan | None = option(None, "The way the readout moves. Default: the sensor's.", _BOTH)
+    readout: float | None = option(None, "Readout time ÷ frame interval, 0 to 1. Default: estimated.", RUN_AND_EVAL)
+    scan: Scan | None = option(None, "The way the readout moves. Default: the sensor's.", RUN_AND_EVAL)
     lpips: str | None = option(None, "Score LPIPS too: alex, vgg, or a file of either's weights.", ("eval",))
     lmdb_size: str = option("640x480", "Width and height of the frames in an LMDB set.", ("eval",))
 

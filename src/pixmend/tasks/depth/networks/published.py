@@ -60,7 +60,7 @@ def _decoder(tensors: Tensors) -> Tensors:
     return renamed(weights, _DECODER_NAMES)
 
 
-def from_published(tensors: Tensors) -> tuple[Architecture, Tensors]:
+def recognise(tensors: Tensors) -> tuple[Architecture, Tensors]:
     encoder, weights = _encoder(tensors)
     weights = renamed(weights, {"^": "encoder."}) | renamed(_decoder(tensors), {"^": "decoder."})
     architecture = {

@@ -3,7 +3,7 @@
 from pixmend.contracts import Architecture, Tensors
 
 
-def from_published(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
+def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
     if "hdrmapper.layers.0.weight" not in tensors:
         return None
     architecture = {

@@ -8,8 +8,7 @@ from torch import nn
 
 from pixmend.contracts import Architecture, Tensors
 from pixmend.errors import PixmendError
-from pixmend.tasks.upscale.networks import community, spanf, srconvnet
-from pixmend.tasks.upscale.networks.published import from_published
+from pixmend.tasks.upscale.networks import community, published, spanf, srconvnet
 
 OURS = {"spanf": spanf.SpanF, "spanf-residual": spanf.ResidualSpanF, "srconvnet": srconvnet.SRConvNet}
 
@@ -31,6 +30,6 @@ def build(architecture: Architecture, weights: Tensors) -> nn.Module:
 
 
 def recognise(tensors: Tensors) -> tuple[Architecture, Tensors] | None:
-    if found := from_published(tensors):
+    if found := published.recognise(tensors):
         return our_architecture(**found[0]), found[1]
     return community.recognise(tensors)

@@ -47,7 +47,7 @@ def _srconvnet(tensors: Tensors) -> tuple[dict[str, int], Tensors] | None:
     return sizes, renamed
 
 
-def from_published(tensors: Tensors) -> tuple[dict[str, Any], Tensors] | None:
+def recognise(tensors: Tensors) -> tuple[dict[str, Any], Tensors] | None:
     """The network's name and sizes, and its tensors under our names."""
     for name, read in (("srconvnet", _srconvnet), ("spanf", _spanf)):
         if found := read(tensors):
