@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -52,6 +54,24 @@ def test_weights_are_found_however_they_were_wrapped(tmp_path, wrapper, prefix):
     torch.save({wrapper: content} if wrapper else content, tmp_path / "model.pt")
 
     torch.testing.assert_close(read_tensors(tmp_path / "model.pt"), weights)
+
+
+def test_a_checkpoint_from_before_pytorch_1_6_opens_whole_or_not_at_all(tmp_path):
+    table = torch.arange(24.0).view(2, 3, 4)
+    weights = {
+        str(kind): table.to(kind) for kind in (torch.half, torch.bfloat16, torch.double, torch.uint8, torch.bool)
+    }
+    weights |= {"view": table.mT[1, 1:], "whole": nn.Parameter(table), "none": table[:0].long(), "one": torch.tensor(7)}
+    beside = {"args": Namespace(rate=1), "best": np.float64(3), "curve": np.ones(2), "milestones": Counter([5])}
+    torch.save({"state_dict": weights, **beside}, path := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+
+    torch.testing.assert_close(read_tensors(path), weights, atol=0, rtol=0)
+
+    whole = path.read_bytes()
+    for length in range(1, len(whole), 7):
+        path.write_bytes(whole[:length])
+        with pytest.raises(PixmendError, match="truncated"):
+            read_tensors(path)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_eval_gives_the_lpips_of_its_paper(vgg, tmp_path):
 
     scores = pixmend.evaluate("unroll", tmp_path, "nothing", lpips="vgg")
 
-    heads = torch.load(Path(package.__file__).parent / "weights/v0.1/vgg.pth", "cpu").values()
+    heads = torch.load(Path(package.__file__).parent / "weights/v0.1/vgg.pth", "cpu", weights_only=False).values()
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     ours, theirs = (convolutions(vgg, (x - mean) / deviation) for x in TENSORS)
     squares = [(F.normalize(ours[i].relu()) - F.normalize(theirs[i].relu())) ** 2 for i in (2, 7, 14, 21, 28)]
@@ -77,12 +77,25 @@ def test_lpips_takes_alexnet_from_a_file(tmp_path):
     with torch.device("meta"):
         shapes = alexnet().features.state_dict(prefix="features.")
     weights = {name: torch.randn(tensor.shape) for name, tensor in shapes.items()}
-    torch.save(weights, tmp_path / "alex.pth")
+    torch.save(weights, tmp_path / "alex.pth", _use_new_zipfile_serialization=False)
     torch.save(dict(list(weights.items())[:4]), tmp_path / "part.pth")
 
     assert Lpips(str(tmp_path / "alex.pth"))(*PICTURES) == Lpips(str(tmp_path / "alex.pth"))(*PICTURES) > 0
     with pytest.raises(PixmendError, match=r"part\.pth does not hold"):
         Lpips(str(tmp_path / "part.pth"))
+
+
+def test_the_loss_takes_torchvisions_old_file(vgg, tmp_path):
+    head = {"classifier.0": "pre_logits.fc1", "classifier.3": "pre_logits.fc2", "classifier.6": "head.fc"}
+    weights = {name: tensor for name, tensor in vgg.items() if name.startswith("features")}
+    for theirs, ours in head.items():  # broadcast zeros keep the file small
+        weights[f"{theirs}.weight"] = torch.zeros(()).expand(vgg[f"{ours}.weight"].flatten(1).shape)
+        weights[f"{theirs}.bias"] = vgg[f"{ours}.bias"]
+    torch.save(weights, tmp_path / "vgg16.pth", _use_new_zipfile_serialization=False)
+
+    loss = Perceptual("vgg16.tv_in1k", tmp_path / "vgg16.pth", normalise=False)(*TENSORS)
+
+    torch.testing.assert_close(loss, F.l1_loss(*(convolutions(vgg, x)[14] for x in TENSORS)))
 
 
 def test_the_loss_never_falls_back_to_random_weights(tmp_path, monkeypatch):

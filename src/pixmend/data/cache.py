@@ -1,7 +1,6 @@
 """Decoded arrays kept on disk, so that a sample is a slice of a memory map."""
 
 import mmap
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +11,6 @@ import numpy as np
 
 from pixmend.files import atomic, cache_folder, text_digest
 from pixmend.media.photo import PHOTO
-
-_PARSING = threading.Lock()
-"""NumPy reads a header with `ast`, which in Python 3.11 can raise SystemError if two threads are in it."""
 
 
 @lru_cache(maxsize=128)  # each map holds a file descriptor, and macOS allows 256
@@ -35,8 +31,7 @@ class Cached:
     @classmethod
     def open(cls, path: Path) -> "Cached":
         # The header is parsed only here, since that costs more than cutting a patch.
-        with _PARSING:
-            array = np.load(path, mmap_mode="r")
+        array = np.load(path, mmap_mode="r")
         return cls(path, array.shape, array.dtype, array.offset)
 
     @property

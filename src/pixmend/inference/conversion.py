@@ -25,7 +25,7 @@ _TRIAL_SIZES = (37, 51), (64, 96), (128, 64)
 """The first is traced. It is odd, since a network may pad, and a trace without that branch would be wrong."""
 _DECISIONS = "decisions"
 _TOLERANCE = 1e-3
-_INT8_PSNR = 45
+INT8_PSNR = 45
 """How close to float32, in decibels, int8 must come."""
 _SLOWER = 1.25
 """A graph is dropped if it takes this many times PyTorch's processor time. Less is within the noise."""
@@ -101,6 +101,9 @@ def _trace(network: Network, call: Call, arrays: Sequence[np.ndarray]) -> tuple[
     """The graph, and whether its last output holds what the trace froze."""
     import torch
 
+    # Private since PyTorch 2.16. `torch.export` takes seconds longer, and cannot leave DCTLSA's size free.
+    from torch.jit._trace import trace as record
+
     from pixmend.inference.decisions import WithDecisions
     from pixmend.inference.eight_bit import EightBit
 
@@ -109,7 +112,7 @@ def _trace(network: Network, call: Call, arrays: Sequence[np.ndarray]) -> tuple[
     module = (WithDecisions(module) if call.free_size else module).eval()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         example = tuple(map(torch.tensor, arrays))
-        trace = torch.jit.trace(module, example, check_trace=False)
+        trace = record(module, example, check_trace=False)
         graph = openvino().convert_model(trace, example_input=example, input=[list(call.shape(a)) for a in arrays])
     return graph, getattr(module, "decides", False)
 
@@ -169,7 +172,7 @@ def _quantised(
     runs = [(free, sample) for sample in samples] + [(fixed, samples[0])]
     ours = np.concatenate([to_float(model([sample])[0]).ravel() for model, sample in runs])
     closeness = psnr(ours, np.concatenate([to_float(exact([sample])[0]).ravel() for _, sample in runs]), peak=1)
-    if closeness >= _INT8_PSNR:
+    if closeness >= INT8_PSNR:
         return quantised, free
     log.warning("Int8 comes only within %.0f dB of float32 on this input, so float32 is used.", closeness)
     return graph, exact

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from pixmend.errors import PixmendError, first_line
 from pixmend.files import require_file
+from pixmend.modelfile.foreign import read_tensors
 
 CONV3_3 = 14
 """Its index among the feature layers of VGG-16 and VGG-19 alike."""
@@ -33,9 +34,10 @@ class Perceptual(nn.Module):
         super().__init__()
         if weights:
             require_file(weights)
+        overlay = weights and {"state_dict": read_tensors(weights)}
         try:
             with torch.random.fork_rng(devices=[]):
-                whole = timm.create_model(network, True, pretrained_cfg_overlay=weights and {"file": str(weights)})
+                whole = timm.create_model(network, True, pretrained_cfg_overlay=overlay)
         except Exception as error:  # the hub's, the HTTP client's and the loaders' errors share no base
             source = weights or f"timm/{network} on Hugging Face"
             raise PixmendError(

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pixmend.errors import PixmendError, first_line, import_extra
 from pixmend.files import require_file
+from pixmend.modelfile.foreign import read_tensors
 from pixmend.ops.colour import to_float
 
 SMALLEST = 31
@@ -21,16 +22,15 @@ def _backbone(source: str) -> dict[str, Tensor]:
     """The ImageNet weights that `source` names, under torchvision's names."""
     if source not in ("alex", "vgg"):
         require_file(Path(source))
+        return read_tensors(Path(source))
     try:
         if source == "alex":
             from torchvision.models import AlexNet_Weights
 
             return dict(AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False, check_hash=True))
         from huggingface_hub import hf_hub_download
-        from timm.models import load_state_dict
 
-        path = hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors") if source == "vgg" else source
-        return load_state_dict(path, weights_only=True)
+        return read_tensors(Path(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")))
     except Exception as error:  # the HTTP clients' and the loaders' errors share no base
         raise PixmendError(
             f"LPIPS could not get its weights from {source} ({shorten(first_line(error), 80)}). "
@@ -48,7 +48,10 @@ class Lpips:
         kind = "alex" if first is not None and first.shape[-1] == _ALEXNET_KERNEL else "vgg"
         # The package calls torchvision in a deprecated way. Its random backbone is replaced at once, strictly.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-            self.network = package.LPIPS(net=kind, pnet_rand=True, verbose=False)
+            self.network = package.LPIPS(net=kind, pretrained=False, pnet_rand=True, verbose=False)
+        heads = read_tensors(Path(package.__file__).parent / f"weights/v0.1/{kind}.pth")
+        for name, tensor in heads.items():  # the package's own way to them needs an older PyTorch
+            self.network.get_parameter(name).data = tensor
         backbone = self.network.net
         try:
             backbone.load_state_dict({n: weights[f"features.{n.partition('.')[2]}"] for n in backbone.state_dict()})

@@ -19,6 +19,8 @@ from pixmend.modelfile.native import Model, is_safetensors
 
 _SUFFIXES = (".safetensors", ".pth", ".pt", ".tar", ".ckpt", ".bin")
 _WRAPPERS = ("params_ema", "params-ema", "model_state_dict", "state_dict", "params", "model", "net")
+_DEEPEST = 8
+"""Wrappers around the weights. A pickle can hold itself."""
 
 
 def _plain_data() -> list[Any]:
@@ -43,23 +45,36 @@ def _plain_data() -> list[Any]:
     ]
 
 
-def _load(path: Path) -> Any:
+def _content(path: Path) -> Any:
     import torch
     from safetensors.torch import load_file
 
-    try:
-        if is_safetensors(path):
-            return load_file(path)
+    from pixmend.modelfile.legacy import read_legacy
+
+    if is_safetensors(path):
+        return load_file(path)
+    with path.open("rb") as file:
+        if not file.peek().startswith(b"PK"):
+            return read_legacy(file)
         with torch.serialization.safe_globals(_plain_data()), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged pickle can raise anything
-        named = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        if named or "TorchScript" in str(error):
-            code = named[1] if named else "TorchScript"
-            raise PixmendError(
-                f"{path} carries code ({code}), so it was refused unrun. Ask its author for the bare weights."
-            ) from error
-        raise PixmendError(f"{path} is not a checkpoint, or is truncated or damaged.") from error
+            return torch.load(file, map_location="cpu", weights_only=True)
+
+
+def _unwrapped(content: Any) -> Tensors:
+    import torch
+
+    from pixmend.modelfile.legacy import Stored
+
+    for _ in range(_DEEPEST):
+        if not isinstance(content, Mapping):
+            return {}
+        wrappers = _WRAPPERS if len(content) > 1 else content
+        content = next((content[key] for key in wrappers if isinstance(content.get(key), Mapping)), content)
+    return {
+        re.sub(r"^(module\.|_orig_mod\.)+", "", str(name)): value.tensor() if isinstance(value, Stored) else value
+        for name, value in content.items()
+        if isinstance(value, torch.Tensor | Stored)
+    }
 
 
 def read_tensors(path: Path) -> Tensors:
@@ -67,26 +82,25 @@ def read_tensors(path: Path) -> Tensors:
 
     A folder gives those of every checkpoint in it, named `RELATIVE/PATH:NAME`.
     """
-    import torch
-
     if path.is_dir():
         return {
             f"{file.relative_to(path).as_posix()}:{name}": tensor
             for file in list_files(path, _SUFFIXES, recursive=True)
             for name, tensor in read_tensors(file).items()
         }
-    content = _load(path)
-    while isinstance(content, Mapping):
-        wrappers = _WRAPPERS if len(content) > 1 else content
-        inner = next((content[key] for key in wrappers if isinstance(content.get(key), Mapping)), None)
-        if inner is None:
-            break
-        content = inner
-    entries = content.items() if isinstance(content, Mapping) else ()
-    tensors = {str(name): value for name, value in entries if isinstance(value, torch.Tensor)}
+    try:
+        tensors = _unwrapped(_content(path))
+    except Exception as error:  # a damaged pickle can raise anything
+        named = re.search(r"GLOBAL ([\w.]+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
+        if named or "TorchScript" in str(error):
+            code = named[1] if named else "TorchScript"
+            raise PixmendError(
+                f"{path} carries code ({code}), so it was refused unrun. Ask its author for the bare weights."
+            ) from error
+        raise PixmendError(f"{path} is not a checkpoint, or is truncated or damaged.") from error
     if not tensors:
         raise PixmendError(f"{path} holds no weights.")
-    return {re.sub(r"^(module\.|_orig_mod\.)+", "", name): tensor for name, tensor in tensors.items()}
+    return tensors
 
 
 def read_published(path: Path, candidates: Iterable[Task], task_named: Callable[[str], Task]) -> Model:
