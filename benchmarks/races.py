@@ -52,7 +52,7 @@ def photos(folder: Path) -> Iterator[Row]:
 def batches(folder: Path) -> Iterator[Row]:
     """The peer has `span_x4` throughout, since it cannot load the built-in model."""
     model = checkpoint("span_x4")
-    variants = {"`span_x4`": {"model": model}, "`span_x4 --int8`": {"model": model, "int8": True}, "built-in x4": {}}
+    variants = {"`span_x4`": {"model": model}, "built-in x4": {}}
     sources = {
         "200 small photos": inputs.small_photos(folder, 200),
         "24 frames of 640×360": inputs.clip(folder, 640, 360, 24),

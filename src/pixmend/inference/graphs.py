@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from pixmend.contracts import Network, require_finite
+from pixmend.contracts import Calibration, Network, require_finite
 from pixmend.errors import first_line, out_of_memory
 from pixmend.files import cache_folder, source_stamp, text_digest
-from pixmend.inference.conversion import Call, convert, decisions, openvino, sized
+from pixmend.inference.conversion import INT8_PSNR, Call, convert, decisions, openvino, sized
 from pixmend.inference.graph_cache import fetch, serialised, store
 from pixmend.inference.runner import tile_threads
 from pixmend.machine import cores
+from pixmend.metrics.fidelity import psnr
+from pixmend.ops.colour import to_float
 
 log = logging.getLogger(__name__)
 
@@ -147,3 +149,19 @@ class GraphFunction:
 
     def _compile(self, graph: Any) -> Any:
         return _core().compile_model(graph, "CPU", self._settings)
+
+
+class Vetted:
+    """An int8 graph whose ranges came from other input. It is used only if it is close to float32 on `own` too."""
+
+    def __init__(self, quick: GraphFunction, exact: GraphFunction, own: Calibration) -> None:
+        self._graphs, self._own, self._lock = (quick, exact), own, threading.Lock()
+        self._chosen: GraphFunction | None = None
+
+    def __call__(self, *arrays: np.ndarray, own_code: bool) -> np.ndarray:
+        with self._lock:
+            if not self._chosen:
+                sample = self._own.inputs()[0]
+                ours, exact = (to_float(graph(sample, own_code=False)) for graph in self._graphs)
+                self._chosen = self._graphs[0 if psnr(ours, exact, peak=1) >= INT8_PSNR else 1]
+        return self._chosen(*arrays, own_code=own_code)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ import numpy as np
 from pixmend.contracts import Architecture, Calibration, Footprint, Network, require_finite
 from pixmend.inference.conversion import Call
 from pixmend.inference.eager import Batcher, Precision
-from pixmend.inference.graphs import GraphFunction
+from pixmend.inference.graphs import GraphFunction, Vetted
 from pixmend.machine import granted_threads, means_cpu, torch_device
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class LoadedNetwork(Network):
         self._module: nn.Module | None = None
         self._graphs: dict[Call, GraphFunction] = {}
         self._pixels = 0
+        self._calibration: Calibration | None = None  # the first serves all, since each would cost a conversion
         self._precision = Precision()
         # PyTorch spreads one call over all the cores, so calls from tile threads take turns.
         self._turn = threading.RLock()
@@ -104,13 +106,21 @@ class LoadedNetwork(Network):
         if self._digest is None:
             return eager
         with self._turn:
-            call = Call(method, free_size, tiled, eight_bit, int8, padding or Footprint())
-            if call not in self._graphs:
-                self._graphs[call] = GraphFunction(self, self._digest, call)
             self._pixels += pixels
-            graph = self._graphs[call]
-            graph.worth_converting = any([self.built_in, int8, graph.used_before, self._pixels >= LARGE_JOB])
+            self._calibration = self._calibration or int8
+            call = Call(method, free_size, tiled, eight_bit, int8 and self._calibration, padding or Footprint())
+            graph = self._graph(call)
+            if int8 and int8 != self._calibration:
+                graph = Vetted(graph, self._graph(replace(call, int8=None)), int8)
             return partial(graph, own_code=pixels >= LARGE_JOB)
+
+    def _graph(self, call: Call) -> GraphFunction:
+        assert self._digest
+        if call not in self._graphs:
+            self._graphs[call] = GraphFunction(self, self._digest, call)
+        graph = self._graphs[call]
+        graph.worth_converting = any([self.built_in, call.int8, graph.used_before, self._pixels >= LARGE_JOB])
+        return graph
 
     def _tensor(self, work: Callable[[], Tensor], half: bool, forget: Callable[[], object]) -> Tensor:
         import torch

@@ -67,6 +67,10 @@ class Upscaler(Predictor):
             self.int8 = from_clip(clip, self.colors, self.footprint)
         self.pixels = clip.size[0] * clip.size[1] * (clip.count or clip.estimate or 100)
         self._functions: dict[bool, Callable[..., np.ndarray]] = {}
+        if (
+            clip.first.pixels.dtype == np.uint8
+        ):  # asked for now, so that a folder's first file always sets int8's ranges
+            self._functions[True] = self._function(True, self.colors == 3)
 
     def output_size(self, size: Size) -> Size:
         return round(size[0] * self.scale), round(size[1] * self.scale)
