@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -32,10 +32,16 @@ class MergedConv(nn.Module):
         return kernel + F.pad(self.sk.weight, (1, 1, 1, 1)), bias
 
     def forward(self, features: Tensor) -> Tensor:
-        return F.conv2d(features, *self.merged(), padding=1)
+        if self.training or torch.is_grad_enabled():
+            return F.conv2d(features, *self.merged(), padding=1)
+        return self.eval_conv(features)
+
+    def train(self, mode: bool = True) -> Self:
+        self._refresh()
+        return super().train(mode)
 
     def _refresh(self, *_: Any) -> None:
-        """Keep the stored merged kernel true, for other readers of the saved file."""
+        """Keep the stored merged kernel true, for evaluation and for other readers of the saved file."""
         self.eval_conv.weight.data, self.eval_conv.bias.data = (tensor.detach() for tensor in self.merged())
 
 
