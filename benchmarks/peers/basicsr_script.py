@@ -4,6 +4,7 @@ The settings are those of its plain super-resolution recipes, on its network tha
 It leaves the weights as `OUT/raw.pth`, and their average as `OUT/average.pth`.
 """
 
+import multiprocessing
 import sys
 import time
 from pathlib import Path
@@ -65,6 +66,7 @@ def step_until_time_is_up(model: Any, number: int) -> None:
         sys.exit()
 
 
+multiprocessing.set_start_method("fork")  # the default when BasicSR was written, and the quickest
 SRModel.optimize_parameters = step_until_time_is_up
 out.mkdir(parents=True)
 (out / "options.yml").write_text(yaml.safe_dump(options))
