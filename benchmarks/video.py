@@ -96,7 +96,7 @@ def video(folder: Path) -> Iterator[Row]:
     clips, outputs = shared() / "data/video/clips", [folder / f"{number}.mp4" for number in range(3)]
     for name, size in (("parkour_city", "640×360"), ("big_buck_bunny", "1280×720"), ("bird_1080p", "1920×1080")):
         source, methods = clips / f"{name}.mp4", (ours, bare, partial(bare, arrays=True))
-        mine, *theirs = in_turn(*map(partial, methods, [source] * 3, outputs), rounds=3)
+        mine, *theirs = in_turn(*map(partial, methods, [source] * 3, outputs, strict=True), rounds=3)
         count, score = fidelity(source, outputs[0])
         for peer, cost in zip(("PyAV in Y′CbCr", "PyAV through RGB"), theirs, strict=True):
             yield Row(f"{count} frames of {size}, at {score:.1f} dB", python=mine, peer=peer, peer_cost=cost)

@@ -129,7 +129,7 @@ def _lock(folder: Path) -> Iterator[bool]:
             stack.callback(os.close, handle)
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
             taken = True
-        except (ImportError, OSError):  # held by another, or a system without such locks
+        except ImportError, OSError:  # held by another, or a system without such locks
             taken = False
         yield taken
 

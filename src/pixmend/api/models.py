@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from pixmend.contracts import Network, Options, Task
 from pixmend.errors import PixmendError, first_line, suggest
@@ -17,8 +17,8 @@ from pixmend.tasks import SUMMARIES, all_tasks, get_task
 if TYPE_CHECKING:
     from torch import nn
 
-StrPath: TypeAlias = str | os.PathLike[str]
-ModelLike: TypeAlias = "StrPath | nn.Module"
+type StrPath = str | os.PathLike[str]
+type ModelLike = StrPath | nn.Module
 
 
 def built_in(kind: str, suffix: str, name: str | None = None) -> dict[str, Path]:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -11,8 +11,6 @@ from ruamel.yaml import YAML
 from pixmend.config.reading import MAX_SIZE, parse_yaml
 from pixmend.errors import PixmendError, raise_all, suggest
 from pixmend.files import require_file
-
-Config = TypeVar("Config", bound=BaseModel)
 
 _KNOWN_ELSEWHERE = {
     "epochs": "Length is in steps: an epoch of N samples is N / batch_size of them.",
@@ -94,7 +92,7 @@ def _hint(kind: type[BaseModel], location: list[int | str]) -> str:
     return f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(name, _keys_at(kind, location[:-1]))
 
 
-def validate(kind: type[Config], values: Mapping[str, Any], origin: object) -> Config:
+def validate[Config: BaseModel](kind: type[Config], values: Mapping[str, Any], origin: object) -> Config:
     try:
         return kind.model_validate(values)
     except ValidationError as invalid:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,16 +21,15 @@ from pydantic import (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
-_Name = TypeVar("_Name")
 
 
-def _some_loss(weights: dict[_Name, float]) -> dict[_Name, float]:
+def _some_loss[Name](weights: dict[Name, float]) -> dict[Name, float]:
     if not any(weights.values()):
         raise ValueError("give at least one a weight above 0.")
     return weights
 
 
-Losses = Annotated[dict[_Name, NonNegativeFloat], AfterValidator(_some_loss)]
+type Losses[Name] = Annotated[dict[Name, NonNegativeFloat], AfterValidator(_some_loss)]
 """A weight for each loss, as in `Losses[Literal["l1", "mse"]]`."""
 
 

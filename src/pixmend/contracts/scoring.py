@@ -1,7 +1,5 @@
 """The contract between a task's scoring rules and the evaluator."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from pixmend.config.recipe import Optim
 
-Sample: TypeAlias = Mapping[str, np.ndarray]
+type Sample = Mapping[str, np.ndarray]
 """Named arrays, channels first; by convention `input` and `target` are among them."""
-Tensors: TypeAlias = "dict[str, Tensor]"
-Batch: TypeAlias = "dict[str, Tensor]"
+type Tensors = dict[str, Tensor]
+type Batch = dict[str, Tensor]
 """Samples stacked on the device, in the types that they came in."""
 
 

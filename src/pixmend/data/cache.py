@@ -29,7 +29,7 @@ class Cached:
     offset: int
 
     @classmethod
-    def open(cls, path: Path) -> "Cached":
+    def open(cls, path: Path) -> Cached:
         # The header is parsed only here, since that costs more than cutting a patch.
         array = np.load(path, mmap_mode="r")
         return cls(path, array.shape, array.dtype, array.offset)

@@ -3,17 +3,15 @@
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from pixmend.errors import PixmendError, raise_all
 from pixmend.machine import cores
 from pixmend.progress import progress
 
-Source = TypeVar("Source")
-Entry = TypeVar("Entry")
 
-
-def load_all(sources: Sequence[Source], load: Callable[[Source], Entry], problems: Sequence[str] = ()) -> list[Entry]:
+def load_all[Source, Entry](
+    sources: Sequence[Source], load: Callable[[Source], Entry], problems: Sequence[str] = ()
+) -> list[Entry]:
     """`load` each source on all cores. One error names every failure, after the `problems` already known."""
 
     def attempt(source: Source) -> Entry | PixmendError:
@@ -36,7 +34,9 @@ def load_all(sources: Sequence[Source], load: Callable[[Source], Entry], problem
     return entries
 
 
-def hold_out(entries: Sequence[Entry], share: float, name: Callable[[Entry], str]) -> tuple[list[Entry], list[Entry]]:
+def hold_out[Entry](
+    entries: Sequence[Entry], share: float, name: Callable[[Entry], str]
+) -> tuple[list[Entry], list[Entry]]:
     """Entries to train on, and at least one to hold out. Names alone decide, so the seed does not."""
     if len(entries) < 2:
         raise PixmendError("One item is too few to hold any out. Add more, name a --val set, or set holdout=0.")

@@ -1,7 +1,5 @@
 """The user's own data set behind the `Dataset` contract."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pixmend.errors import PixmendError, first_line
 from pixmend.machine import torch_device
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from torch import Tensor
     from torch.distributed import Store
 
-T = TypeVar("T")
 
 PEER_TIMEOUT = 1800
 """Seconds to wait for a process that is alive but silent, unless `PIXMEND_PEER_TIMEOUT` says otherwise."""
@@ -79,7 +78,7 @@ class Team:
         torch.distributed.all_reduce(value, torch.distributed.ReduceOp.MAX)
         return int(value)
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every process's `value`, by rank."""
         values = [value] * self.size
         if self.size > 1:
@@ -88,7 +87,7 @@ class Team:
             all_gather_object(values, value)
         return values
 
-    def from_leader(self, value: T) -> T:
+    def from_leader[T](self, value: T) -> T:
         values = [value]
         if self.size > 1:
             from torch.distributed import broadcast_object_list

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from pixmend.errors import PixmendError, first_line, raise_all
 from pixmend.inference.runner import tile_threads
@@ -12,8 +11,6 @@ from pixmend.progress import progress
 
 PIXELS_AT_ONCE = 64_000_000
 """The weight that may be in hand at one time, however many cores there are. A heavier file is done alone."""
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ def run_batch(label: str, sources: Sequence[Path], prepare: Callable[[Path], Wor
     failures: dict[Path, str] = {}
     running: dict[Future[None], int] = {}
 
-    def attempt(source: Path, action: Callable[[], T]) -> T | None:
+    def attempt[T](source: Path, action: Callable[[], T]) -> T | None:
         try:
             return action()
         except Exception as error:  # running out of memory, for one, has no type of its own in PyTorch or OpenCV

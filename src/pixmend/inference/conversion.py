@@ -1,7 +1,5 @@
 """Converting a network's method to an OpenVINO graph, and checking that graph against PyTorch."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os

@@ -1,7 +1,5 @@
 """The OpenVINO back end: finding or making a method's graph, compiling it and running it."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable, Sequence

@@ -120,7 +120,7 @@ class Job:
             held = clip.size[0] * clip.size[1] * (1 if predictor.footprint.tile else _WHOLE_FRAME_WEIGHT)
             return Work(lambda: outputs.picture(run(predictor, clip), output), held + canvas[0] * canvas[1])
 
-        def results() -> Generator[Frame, None, None]:
+        def results() -> Generator[Frame]:
             with progress(output.name, clip.count or clip.estimate, show=show) as advance:
                 for result in ahead(run(predictor, clip)):
                     yield result

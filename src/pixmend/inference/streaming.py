@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:
+def ahead[T](items: Iterable[T], depth: int = 2) -> Generator[T]:
     """`items`, produced by another thread that stays up to `depth` of them ahead. None ends them."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:

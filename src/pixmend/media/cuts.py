@@ -57,7 +57,7 @@ class _Look:
             nearby = other[max(y - _REACH, 0) : y + _PATCH + _REACH, max(x - _REACH, 0) : x + _PATCH + _REACH]
             yield cv2.matchTemplate(nearby, self.detail[y : y + _PATCH, x : x + _PATCH], cv2.TM_CCORR_NORMED).max()
 
-    def shows(self, other: "_Look") -> bool:
+    def shows(self, other: _Look) -> bool:
         """Whether both show one scene."""
         if self.blank or other.blank:
             return False
@@ -73,7 +73,7 @@ class _Look:
         chance = found(2)  # upside down, a picture has the same kinds of edges and none of the content
         return match > chance + _ABOVE_CHANCE * (1 - chance)
 
-    def fading(self, neighbour: "_Look") -> bool:
+    def fading(self, neighbour: _Look) -> bool:
         """Whether this picture, beside a blank frame, is on its way there from its other `neighbour`."""
         return self.contrast < max(0.8 * neighbour.contrast, 3 * _BLANK)
 

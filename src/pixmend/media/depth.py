@@ -42,7 +42,7 @@ def recorded_unit(path: Path) -> float | None:
     try:
         with PngImageFile(path) as image:
             unit = float(image.info[UNIT])
-    except (KeyError, SyntaxError, ValueError):
+    except KeyError, SyntaxError, ValueError:
         return None
     return unit if 0 < unit < math.inf else None
 

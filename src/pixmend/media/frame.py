@@ -1,7 +1,5 @@
 """A picture with its metadata, and the interface of each kind of content."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field

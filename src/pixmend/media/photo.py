@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from pixmend.ops.colour import flatten, quantise, split_alpha, to_rgb
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _ICC = "icc-profile-data"
 _PILLOW_TAGS = {_ICC: "icc_profile", "exif-data": "exif", "xmp-data": "xmp"}
@@ -47,7 +45,7 @@ def _vips() -> Any:
     return pyvips
 
 
-def _interruptible(work: Callable[P, T]) -> Callable[P, T]:
+def _interruptible[**P, T](work: Callable[P, T]) -> Callable[P, T]:
     """libvips logs through a Python callback, which on the main thread would swallow a Ctrl-C."""
 
     @wraps(work)

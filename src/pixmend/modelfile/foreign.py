@@ -1,7 +1,5 @@
 """Published checkpoints, as their authors saved them. Nothing in a file is ever executed."""
 
-from __future__ import annotations
-
 import json
 import pickle
 import re

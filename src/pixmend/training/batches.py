@@ -66,13 +66,13 @@ class _Loader:
         starts = (step * self.batch_size + offset for offset in self.offsets)
         return [load_batch(self.dataset, self.seed, range(start, start + self.size)) for start in starts]
 
-    def by(self, count: int, steps: range) -> Generator[list[Batch], None, None]:
+    def by(self, count: int, steps: range) -> Generator[list[Batch]]:
         """With `count` workers."""
         if count and steps:
             return workers.from_workers(self.dataset, self.load, steps, count, self.pinned)
         return (self.load(step) for step in steps)
 
-    def by_need(self, steps: range, threaded: bool) -> Generator[list[Batch], None, None]:
+    def by_need(self, steps: range, threaded: bool) -> Generator[list[Batch]]:
         """In this process until workers are seen to pay, then by them, and here again should they fail."""
         count, began, waited, done = 0, time.perf_counter(), 0.0, 0
         with closing(ahead(self.by(0, steps)) if threaded else self.by(0, steps)) as loaded:
@@ -97,7 +97,7 @@ class _Loader:
         yield from self.by(0, steps)
 
 
-def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch], None, None]:
+def step_batches(dataset: Dataset, recipe: Recipe, team: Team, first: int) -> Generator[list[Batch]]:
     """This process's parts of each batch on its device, from step `first` to the end. Closing it ends the workers."""
     loader, steps = _Loader(dataset, recipe, team), range(first, recipe.steps)
     if recipe.workers != "auto":

@@ -15,15 +15,13 @@ import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pixmend.errors import PixmendError
 from pixmend.evaluation.team import PeerLost, join_team
 from pixmend.machine import cores, keep_freed_memory
 from pixmend.messages import show_messages
 from pixmend.training.faults import die_with_parent, handling_stop_signals
-
-T = TypeVar("T")
 
 GRACE_SECONDS = 10
 """Once one process has failed, how long the others have to notice before they are killed."""
@@ -67,7 +65,7 @@ def _collect(pipes: list[Connection], processes: list[Any]) -> list[Any]:
             process = waiting.pop(pipe)
             try:
                 outcomes.append(pipe.recv())
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 process.join()
                 code = process.exitcode
                 how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
@@ -80,7 +78,7 @@ def _collect(pipes: list[Connection], processes: list[Any]) -> list[Any]:
     return outcomes
 
 
-def launch(function: Callable[[], T], count: int, device: str) -> T:
+def launch[T](function: Callable[[], T], count: int, device: str) -> T:
     """The result of `function`, which must pickle, or the error that was the first cause of failure."""
     if "WORLD_SIZE" in os.environ:
         raise PixmendError("--devices starts its own processes. Leave it out under torchrun.")

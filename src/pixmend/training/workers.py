@@ -114,7 +114,7 @@ def _keeping_child_handler() -> Iterator[None]:
 
 def from_workers(
     dataset: Dataset, load: Callable[[int], list[Batch]], steps: range, count: int, pinned: bool
-) -> Generator[list[Batch], None, None]:
+) -> Generator[list[Batch]]:
     """`load` of each step, in order, by `count` processes. Closing it ends them."""
     loader = torch_data.DataLoader(
         _Steps(load),

@@ -31,7 +31,7 @@ def is_video(path: Path) -> bool:
     try:
         with GifImageFile(path) as gif:
             return gif.is_animated
-    except (OSError, SyntaxError, IndexError):  # the photo reader will name the fault
+    except OSError, SyntaxError, IndexError:  # the photo reader will name the fault
         return False
 
 
@@ -162,7 +162,7 @@ class Encoding:
     def rate(self) -> Fraction:
         try:
             rate = Fraction(DEFAULT_FPS if self.fps is None else self.fps).limit_denominator(10_000)
-        except (ValueError, ZeroDivisionError, OverflowError):
+        except ValueError, ZeroDivisionError, OverflowError:
             rate = Fraction(0)
         if not Fraction(1, 100) <= rate <= 1000:
             raise PixmendError(f"--fps should be a rate from 0.01 to 1000, like 25 or 30000/1001, not {self.fps}.")

@@ -44,7 +44,7 @@ def _deinterlaced(frames: Iterator[av.VideoFrame], first: av.VideoFrame) -> Iter
         while True:
             try:
                 yield graph.vpull()
-            except (av.BlockingIOError, av.EOFError):
+            except av.BlockingIOError, av.EOFError:
                 break
 
 
@@ -131,7 +131,7 @@ class VideoClip(Clip):
         if stream.frames > MAX_FRAMES:
             raise PixmendError(f"{self.path} has {stream.frames:,} frames, above the limit of {MAX_FRAMES:,}.")
 
-    def _decode(self, container: InputContainer, threads: int) -> Generator[av.VideoFrame, None, None]:
+    def _decode(self, container: InputContainer, threads: int) -> Generator[av.VideoFrame]:
         stream = main_stream(container, self.path)
         for other in container.streams:
             other.discard = Discard.default if other is stream else Discard.all

@@ -221,7 +221,7 @@ class Tracks:
             with av.open(io.BytesIO(), "w", self._container.muxer) as trial:
                 way(trial)
                 trial.start_encoding()
-        except (ValueError, av.FFmpegError):
+        except ValueError, av.FFmpegError:
             return False
         return True
 

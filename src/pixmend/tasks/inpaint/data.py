@@ -1,7 +1,5 @@
 """The samples that FGT and LAFC train on."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ A sample is uint8 `input` (3, 3, P, P), the past, centre and future frames; uint
 and float32 `times` (P), the row times that the network is told.
 """
 
-from __future__ import annotations
-
 import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Floor plans: rectangles that tile a flat, and the openings between them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from itertools import combinations

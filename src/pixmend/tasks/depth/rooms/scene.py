@@ -1,7 +1,5 @@
 """What a room is made of: convex solids with materials, and lamps. Lengths are metres, and z is up."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

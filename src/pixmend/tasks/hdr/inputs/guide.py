@@ -43,7 +43,7 @@ class Guide:
     levels: list[np.ndarray]
 
     @staticmethod
-    def of(photo: np.ndarray) -> "Guide":
+    def of(photo: np.ndarray) -> Guide:
         """From uint8 (H, 2H, 3)."""
         red, green, blue = cv2.split(photo)
         table = (255 * ramp(np.arange(256) / 255, WHITE)).astype(np.uint8)

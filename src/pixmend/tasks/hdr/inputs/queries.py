@@ -21,7 +21,7 @@ class Taps:
     weight: np.ndarray
 
     @staticmethod
-    def at(outputs: np.ndarray, length: int, out_length: int, wrap: bool = False) -> "Taps":
+    def at(outputs: np.ndarray, length: int, out_length: int, wrap: bool = False) -> Taps:
         """With `wrap`, indices may be -1 and `length`; otherwise they stop at the edge."""
         before, rest = np.divmod((2 * outputs.astype(np.int64) + 1) * length - out_length, 2 * out_length)
         share = rest / (2 * out_length)

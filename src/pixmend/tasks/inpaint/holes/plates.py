@@ -52,7 +52,7 @@ class Box(NamedTuple):
         )
 
     def joined(self, other: Box) -> Box:
-        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+        return Box(*map(min, self[:2], other[:2], strict=True), *map(max, self[2:], other[2:], strict=True))
 
     def meets(self, other: Box) -> bool:
         return (

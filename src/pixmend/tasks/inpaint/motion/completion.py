@@ -1,7 +1,5 @@
 """Completing flow with a LAFC network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

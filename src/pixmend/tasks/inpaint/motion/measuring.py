@@ -1,7 +1,5 @@
 """The motion between two plates: measured around their holes, and completed inside them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

@@ -1,7 +1,5 @@
 """The checkpoints of FGT's authors, under our names."""
 
-from __future__ import annotations
-
 from pixmend.contracts import Architecture, Tensors
 from pixmend.errors import PixmendError
 from pixmend.modelfile.renaming import renamed

@@ -1,7 +1,5 @@
 """Inpainting without weights: what other frames show is carried into the hole."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np

@@ -1,7 +1,5 @@
 """FGT's published pipeline, streamed: completed flow, gradient propagation, and the transformer for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Stills and videos as backdrops for the virtual camera. Beyond its edges, each continues as its mirror image."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path

@@ -4,8 +4,6 @@ Everything lives on the flow's grid. Lengths are in that grid's pixels,
 and times are in frame intervals. The motion model is QRSC's (Qu et al., ICCV 2023).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -3,8 +3,6 @@
 Levels 0, 1 and 2 are at full, half and quarter size, and lists run in that order.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Running a network along a clip, on any display picture and in any scan direction."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
