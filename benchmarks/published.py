@@ -38,10 +38,11 @@ def published_runs(folder: Path) -> Iterator[Row]:
         "S2Net with Swin-B, 1024×512": job("depth", "s2net_swin", panorama, ".exr"),
     }
     for work, run in jobs.items():
-        small = replace(run, source=inputs.photo(folder, 256, 128, ".jpg"), output=folder / "small.png")
-        if run.output.suffix == ".exr":  # these two are converted at their first use
-            measure((small := replace(small, output=run.output)).command())
-        yield both_ways(work, run, run if run.task in ("unroll", "inpaint") else small, folder)
+        small = replace(run, source=inputs.photo(folder, 256, 128, ".jpg"))
+        warm_up = small if run.task in ("upscale", "hdr") else run
+        for _ in range(2 if run.output.suffix == ".exr" else 0):  # these two are converted by their second use
+            measure(warm_up.command())
+        yield both_ways(work, run, warm_up, folder)
 
 
 def published_steps(folder: Path) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """What a step does to the weights, against plain PyTorch, timm and published vectors."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,10 +53,13 @@ def decaying(network):
     return [{"params": weights, "weight_decay": 0.3}, {"params": biases, "weight_decay": 0}]
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("nesterov", [False, True])
-def test_muon_matches_timms_on_every_kind_of_shape(nesterov):
+def test_muon_matches_timms_on_every_kind_of_shape(nesterov, dtype, monkeypatch):
     from timm.optim import muon
 
+    monkeypatch.setattr("pixmend.training.optimisers.has_bf16", lambda _: dtype == torch.bfloat16)
+    monkeypatch.setattr(muon, "zeropower_via_newtonschulz", partial(muon.zeropower_via_newtonschulz, dtype=dtype))
     torch.manual_seed(0)
     shapes = [(8, 6, 3, 3), (8, 6, 3, 3), (20, 5), (5, 20), (8, 1, 3, 3), (3, 8, 1, 1), (4, 513), (4, 512), (7,), ()]
     ours = nn.ParameterList(torch.randn(shape) for shape in shapes)

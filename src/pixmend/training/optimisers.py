@@ -17,18 +17,9 @@ from torch.optim.sgd import sgd
 
 from pixmend.config.recipe import Optim
 from pixmend.errors import PixmendError
+from pixmend.training.tuning import has_bf16
 
 _ADAM_STATE = ("exp_avg", "exp_avg_sq", "step")
-_MUON_SETTINGS: dict[str, Any] = {
-    "ns_steps": 5,
-    "ns_coefficients": "quintic",
-    "safety_factor": 1.0,
-    "adjust_lr_fn": "match_rms_adamw",
-    "scale_eps": False,
-    "conv_mode": "batched",
-    "normalize_spatial": False,
-}
-"""The defaults of timm's class, but for the last two, which make a tensor's last axis a stack of matrices."""
 
 
 def parameter_groups(network: nn.Module, config: Optim) -> list[dict[str, Any]]:
@@ -185,21 +176,18 @@ class Muon(Adam):
 
     def _muon(self, weights: list[Tensor], rate: float, decay: float) -> None:
         """Weights of one shape go as a stack, since a small matrix costs more to call than to multiply."""
-        from timm.optim.muon import muon
+        from timm.optim.muon import _COEFFICIENTS, get_lr_scale, zeropower_via_newtonschulz
 
-        columns = self._columns(weights, "momentum_buffer")
-        stacks = [torch.stack(column).flatten(2) for column in columns]
-        muon(
-            *([stack.permute(1, 2, 0)] for stack in stacks),
-            lr=rate,
-            weight_decay=decay,
-            momentum=self.config.momentum,
-            nesterov=self.config.nesterov,
-            eps=self.config.eps,
-            **_MUON_SETTINGS,
-        )
-        for column, stack in zip(columns[::2], stacks[::2], strict=True):
-            torch._foreach_copy_(column, stack.view(-1, *column[0].shape).unbind())
+        weights, gradients, means = self._columns(weights, "momentum_buffer")
+        torch._foreach_lerp_(means, gradients, 1 - self.config.momentum)
+        ahead = torch._foreach_lerp(gradients, means, self.config.momentum) if self.config.nesterov else means
+        stack = torch.stack(ahead).flatten(2)
+        # timm's own step always takes bfloat16, which is a hundred times slower where it is emulated.
+        dtype = torch.bfloat16 if has_bf16(stack.device) else torch.float32
+        stack = zeropower_via_newtonschulz(stack, 5, _COEFFICIENTS["quintic"], self.config.eps, dtype=dtype)
+        updates = stack.to(weights[0].dtype).reshape(-1, *weights[0].shape).unbind()
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_add_(weights, updates, alpha=-rate * get_lr_scale(stack.shape))
 
 
 def make_optimiser(network: nn.Module, config: Optim) -> Optimiser:

@@ -31,7 +31,9 @@ class Estimator(Predictor):
         if self.architecture.get("published"):  # its height is not on record, and small sets are trained as they are
             self.height = min(max(clip.size[0] // 32 * 32, 64), self.height)
         self.views = _VIEWS if self.architecture["name"] == "roomnet" else _VIEWS[:1]
-        self.estimate = network.compiled(pixels=2 * self.height**2 * (clip.count or 100), free_size=False, half=True)
+        # A fixed size is converted by running it several times over, which only many pictures win back.
+        pixels = 2 * self.height**2 * (clip.count or 100) // 32
+        self.estimate = network.compiled(pixels=pixels, free_size=False, half=True)
 
     def predict(self, window: Window, region: Region) -> Sequence[np.ndarray]:
         picture = seen_colours(window.frame)
