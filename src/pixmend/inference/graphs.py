@@ -77,7 +77,9 @@ class _FreeGraph:
         return None
 
     def _program(self, arrays: Sequence[np.ndarray], shapes: object, own_code: bool) -> _Program:
-        if own_code:
+        # For attention, the first size compiles and runs sooner on its own than as one of any.
+        first = not (self._local or self._general or self._own.keys() - {shapes})
+        if own_code or first:
             self._own[shapes] = self._own.pop(shapes, None) or _Program(self._compile(sized(self.graph, arrays)))
             self._own = dict([*self._own.items()][-_SIZES_KEPT:])
             return self._own[shapes]

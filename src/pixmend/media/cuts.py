@@ -55,7 +55,8 @@ class _Look:
 
         for y, x in self.corners:
             nearby = other[max(y - _REACH, 0) : y + _PATCH + _REACH, max(x - _REACH, 0) : x + _PATCH + _REACH]
-            yield cv2.matchTemplate(nearby, self.detail[y : y + _PATCH, x : x + _PATCH], cv2.TM_CCORR_NORMED).max()
+            patch = self.detail[y : y + _PATCH, x : x + _PATCH]
+            yield float(cv2.matchTemplate(nearby, patch, cv2.TM_CCORR_NORMED).max())
 
     def shows(self, other: _Look) -> bool:
         """Whether both show one scene."""

@@ -49,7 +49,7 @@ class Lpips:
         # The package calls torchvision in a deprecated way. Its random backbone is replaced at once, strictly.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
             self.network = package.LPIPS(net=kind, pretrained=False, pnet_rand=True, verbose=False)
-        heads = read_tensors(Path(package.__file__).parent / f"weights/v0.1/{kind}.pth")
+        heads = read_tensors(Path(package.__path__[0]) / f"weights/v0.1/{kind}.pth")
         for name, tensor in heads.items():  # the package's own way to them needs an older PyTorch
             self.network.get_parameter(name).data = tensor
         backbone = self.network.net

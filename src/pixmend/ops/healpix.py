@@ -19,7 +19,7 @@ def _centres(nside: int) -> tuple[np.ndarray, np.ndarray]:
 
     Whole meridians of centres lie on the borders of a panorama's pixels, where the last bit picks the side.
     """
-    longitude, latitude = healpy.pix2ang(nside, np.arange(pixel_count(nside)), nest=True, lonlat=True)
+    longitude, latitude = np.array(healpy.pix2ang(nside, np.arange(pixel_count(nside)), nest=True, lonlat=True))
     quarter_ring = np.minimum(np.rint(nside * np.sqrt(3 - 3 * np.abs(np.sin(np.radians(latitude))))), nside)
     half_pixels = np.rint(longitude / 45 * quarter_ring)
     belt, caps = 0.375 * np.pi * half_pixels * (2 / (3 * nside)), 0.25 * np.pi * half_pixels / quarter_ring

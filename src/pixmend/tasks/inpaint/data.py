@@ -80,7 +80,7 @@ class Samples(Dataset):
         self, shot: Shot, outlines: Sequence[np.ndarray], index: int, backward: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """What a flow network reads to complete one flow: Laplace fills (K, 2, H, W), and holes (K, 1, H, W)."""
-        indices = np.clip(index + INTERVAL * (np.arange(self.flows or 1) - self.flows // 2), 0, len(shot) - 2)
+        indices = np.clip(index + INTERVAL * (np.arange(self.flows or 1) - self.flows // 2), 0, len(shot) - 2).tolist()
         holes = paint_outlines([outlines[i + backward] for i in indices], shot.size)
         fill = laplace_fill if self.flows else lambda flow, hole: smooth_fill(flow, ~hole)
         flows = [shot.flow(i, backward) for i in indices]

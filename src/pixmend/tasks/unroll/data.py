@@ -97,7 +97,7 @@ class Recorded(Dataset):
             return picture.array[rows.start : rows.stop, cols.start : cols.stop][::down, ::across]
 
         # Upside down the scan would run upwards, unless time runs backwards too.
-        around = np.clip(centre + down * np.arange(-1, 2), 0, len(recording.inputs) - 1)
+        around = np.clip(centre + down * np.arange(-1, 2), 0, len(recording.inputs) - 1).tolist()
         times = row_times(rows, height)[::down] * int(down)
         if self.knows_readout and recording.readout is not None:
             times *= recording.readout

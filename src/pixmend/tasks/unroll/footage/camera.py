@@ -58,7 +58,9 @@ class Course:
         shift, spin = np.hsplit(pose.astype(np.complex64), 2)
         tilt = shift / self.focal
         tilt /= np.sqrt(1 + np.abs(tilt / 0.3) ** 2)  # a long pan must not bring the horizon into view
-        return shift + np.exp(spin) * points / (1 - (points * (tilt.conj() / self.focal)).real)
+        return np.asarray(
+            shift + np.exp(spin) * points / (1 - (points * (tilt.conj() / self.focal)).real), np.complex64
+        )
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class Restorer(Predictor):
 
     def _around(self, window: Window, region: Region) -> Tensor:
         """The input of any module. At the ends of a scene the frame stands in for its missing neighbour."""
-        around = np.clip(window.targets.start + np.arange(-1, 2), 0, len(window.frames) - 1)
+        around = np.clip(window.targets.start + np.arange(-1, 2), 0, len(window.frames) - 1).tolist()
         return torch.stack([self._input(window.frames[index], region) for index in around], 1).contiguous()
 
     def _shared(self, module: JCD, window: Window, region: Region, notes: Sequence[dict[str, Any]]) -> Tensor:
