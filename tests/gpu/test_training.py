@@ -1,12 +1,10 @@
 """Training on a GPU, against the CPU. `tests/training/test_gpu_path.py` has what can be shown without one."""
 
 from functools import partial
-from unittest import mock
 
 import pytest
 import torch
 from safetensors.torch import load_file
-from torch.cuda import CUDAGraph
 
 from training import rig
 from training.steps import every_setup, learner_and_batch
@@ -49,47 +47,6 @@ def test_compiling_changes_no_loss_or_gradient_norm(setup, tmp_path, caplog):
 
     assert "uncompiled" not in caplog.text
     assert compiled == pytest.approx(plain, rel=2e-2, abs=1e-4)
-
-
-def six_steps(learner, batch):
-    """The batch changes at every step, and a validation comes between."""
-    readings = []
-    for step in range(6):
-        readings.append(learner.advance([{key: tensor[[step % 2] * 2] for key, tensor in batch.items()}]))
-        if step == 0:
-            with learner.evaluating():
-                pass
-    return [{name: float(value) for name, value in reading.items()} for reading in readings]
-
-
-@needs_cuda
-@every_setup
-def test_replaying_changes_no_loss_or_gradient_norm(setup, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    keys = {"precision": "fp32", "optim": {"name": "sgd", "lr": 1e-5}}
-    plain, batch = learner_and_batch(setup, tmp_path / "plain", "cuda", **keys)
-    plain.replay = None
-    replaying, _ = learner_and_batch(setup, tmp_path / "replaying", "cuda", **keys)
-
-    with mock.patch.object(CUDAGraph, "replay", autospec=True, side_effect=CUDAGraph.replay) as replay:
-        ours, expected = six_steps(replaying, batch), six_steps(plain, batch)
-
-    assert (replay.call_count, caplog.text) == (3 * len(plain.phases), "")
-    assert ours == [pytest.approx(step, rel=1e-2, abs=1e-4) for step in expected]
-
-
-@needs_cuda
-def test_a_step_that_cannot_be_recorded_goes_on_without(tmp_path, caplog):
-    learner, batch = learner_and_batch("upscale", tmp_path / "a", "cuda", precision="fp32")
-    expected = six_steps(learner, batch)
-    learner, _ = learner_and_batch("upscale", tmp_path / "b", "cuda", precision="fp32")
-    learner.training.network.register_forward_hook(lambda _, __, result: result + 0 * result.sum().item())
-
-    ours = six_steps(learner, batch)
-
-    assert caplog.text.count("without CUDA graphs") == 1
-    assert ours == [pytest.approx(step, rel=1e-2) for step in expected]
-    assert torch.rand(9, device="cuda").std() > 0
 
 
 @needs_cuda

@@ -13,10 +13,9 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from pixmend.config.recipe import Recipe
-from pixmend.contracts import Batch, Phase, Tensors, Training
+from pixmend.contracts import Batch, Phase, Training
 from pixmend.evaluation.team import Team
 from pixmend.training.optimisers import Adam, Average, make_optimiser
-from pixmend.training.replay import Replay
 from pixmend.training.schedules import rate_share
 from pixmend.training.tuning import Compiled, fastest_convolutions, replacing_forward, to_channels_last, tune
 from pixmend.training.undo import Undo
@@ -65,10 +64,10 @@ class Learner:
     """A task's networks with their optimisers. A step reads nothing back from a GPU.
 
     `step` counts the finished steps, `skipped` those that were not finite, and `streak` the latest run of them.
-    The last two are as of the latest `settle`. `own_data` says that the batches are the user's.
+    The last two are as of the latest `settle`.
     """
 
-    def __init__(self, training: Training, recipe: Recipe, team: Team, own_data: bool = False) -> None:
+    def __init__(self, training: Training, recipe: Recipe, team: Team) -> None:
         self.training, self.recipe, self.team = training, recipe, team
         self.tuning = tuning = tune(recipe, team.device)
         self.phases: list[Phase] = list(training.phases())
@@ -93,11 +92,6 @@ class Learner:
         self._statistics = Undo(_statistics(self.networks), tuning.queued)
         self._updates = [Undo(optimiser.tensors, tuning.queued) for optimiser in self.optimisers]
         self._averaging = Undo(self.average.tensors if self.average else list, tuning.queued)
-        # Other people's code may decide things in Python at each step, which a replay would leave out.
-        ours = type(training).__module__.startswith("pixmend.") and not own_data
-        ours = ours and training.architecture["name"] not in ("custom", "spandrel")
-        replays = ours and team.device.type == "cuda" and team.size == 1
-        self.replay = Replay(self._backward, [o.weights for o in self.optimisers]) if replays else None
         self._outcomes: list[Tensor] = []
         self.step = self.skipped = self.streak = 0
 
@@ -106,18 +100,12 @@ class Learner:
         """The network that is validated and saved."""
         return self.average.network if self.average else self.training.network
 
-    def rest(self) -> None:
-        """Give back what only steps need."""
-        if self.replay:
-            self.replay.forget()
-
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.team.device.type, self.tuning.dtype) if self.tuning.dtype else nullcontext()
 
     @contextmanager
     def evaluating(self, weights: dict[str, Tensor] | None = None) -> Iterator[nn.Module]:
         """The network that the losses use, in evaluation mode and holding `weights` or else the product's."""
-        self.rest()  # validation needs the memory, and may push tables that a graph reads out of their cache
         network = self.training.network
         modes = [(module, module.training) for module in self.networks.modules()]
         with torch.no_grad():
@@ -145,14 +133,23 @@ class Learner:
         seed_step(self.recipe.seed, self.step, self.team.rank, self.team.device)
         readings: dict[str, Tensor | float] = {}
         parts, faults = [self.laid_out(part) for part in parts], []
-        for index in range(len(self.phases)):
-            results, rate = (self.replay or self._backward)(index, parts), self._rate(index)
-            faults.append(results.pop("faults"))
-            self._descend(index, rate, ~faults[-1][0])
+        for index, scaler in enumerate(self.scalers):
+            self._statistics.save()
+            with fastest_convolutions(), replacing_forward(self._forwards):
+                losses = self._accumulate(index, parts)
+            loss, rate = torch.stack(list(losses.values())).sum(), self._rate(index)
+            # A NaN loss can have finite gradients, so the processes compare losses too.
+            finite = self.team.mean(loss).isfinite()
+            norm = torch.where(finite, self._clip(index), torch.nan)
+            sound = norm.isfinite()
+            self._descend(index, rate, sound)
+            self._statistics.keep_if(sound)  # a forward pass alone would poison running means for good
+            # fp16 overflows while its loss scale settles, which is no sign of trouble.
+            settling = finite & (scaler.scale(torch.ones_like(loss)) > 1)
+            faults.append(~torch.stack([sound, sound | settling]))
             prefix = "" if index == len(self.phases) - 1 else f"phase{index + 1}/"
-            readings |= {
-                prefix + name: value for name, value in {"loss": results["loss"], "lr": rate, **results}.items()
-            }
+            readings |= {f"{prefix}loss": loss, f"{prefix}lr": rate, f"{prefix}grad_norm": norm}
+            readings |= {f"{prefix}loss/{name}": value for name, value in losses.items()}
         self._outcomes.append(torch.stack(faults).any(0))
         if self.average:
             self._averaging.change_if(~self._outcomes[-1][0], partial(self.average.update, self.step))
@@ -169,22 +166,6 @@ class Learner:
             if worrying and self.streak == 1:
                 starts.append(step)
         return starts
-
-    def _backward(self, index: int, parts: Sequence[Batch]) -> Tensors:
-        """Leave a phase's clipped gradients on its weights. `faults` is whether to skip them, and to worry."""
-        self._statistics.save()
-        with fastest_convolutions(), replacing_forward(self._forwards):
-            losses = self._accumulate(index, parts)
-        loss = torch.stack(list(losses.values())).sum()
-        # A NaN loss can have finite gradients, so the processes compare losses too.
-        finite = self.team.mean(loss).isfinite()
-        norm = torch.where(finite, self._clip(index), torch.nan)
-        sound = norm.isfinite()
-        self._statistics.keep_if(sound)  # a forward pass alone would poison running means for good
-        # fp16 overflows while its loss scale settles, which is no sign of trouble.
-        settling = finite & (self.scalers[index].scale(torch.ones_like(loss)) > 1)
-        named = {f"loss/{name}": value for name, value in losses.items()}
-        return {"loss": loss, "grad_norm": norm, **named, "faults": ~torch.stack([sound, sound | settling])}
 
     def _accumulate(self, index: int, parts: Sequence[Batch]) -> dict[str, Tensor]:
         objective, weights = self._objectives[index], self.optimisers[index].weights

@@ -26,7 +26,6 @@ from pixmend.training.notify import Notifier
 from pixmend.training.record import check_same_run, describe, earlier_result, recipe_changes
 from pixmend.training.sources import Sources
 from pixmend.training.trainer import Trainer
-from pixmend.training.workers import is_built_in
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +84,7 @@ def _run(job: Job, folder: RunFolder, team: Team, notifier: Notifier, opened: Ex
     training = job.task.training(recipe, job.start)
     training.device = team.device_name
     data = job.sources.open(training, recipe.holdout)
-    learner = Learner(training, recipe, team, own_data=not is_built_in(data.training))
-    opened.callback(learner.rest)
-    trainer = Trainer(job.task, learner, data, folder, notifier)
+    trainer = Trainer(job.task, Learner(training, recipe, team), data, folder, notifier)
 
     # Only the leader reads the folder, so other machines need not see it. Refusals come before any write.
     record, found, result = {}, Found(), None
