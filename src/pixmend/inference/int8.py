@@ -10,7 +10,7 @@ import numpy as np
 
 _NARROW = 16
 """Convolutions with fewer input channels read the picture itself, which must keep its precision."""
-_KEPT = 0.75
+_KEPT = 0.85
 """The share of an activation's range that is kept: clipping its rare peaks costs less than coarser steps."""
 _STEPS = 63
 """Of a weight, either way. Without VNNI, pairs of products are summed in 16 bits, which 127 would overflow."""

@@ -1,5 +1,5 @@
 summary: Enlarges clean and JPEG pictures 3 times.
-scores: Set5 33.59 dB, Set14 29.79 dB; bicubic has 30.40 and 27.63.
+scores: Set5 33.60 dB, Set14 29.79 dB; bicubic has 30.40 and 27.63.
 fails: It invents no texture, leaves heavy noise and blur, and guesses at letters under about 7 pixels high. One-pixel patterns can take on a tint.
 data: |
   84 photos of T91 (Yang et al.), 35 of Sun and Hays, Debian's wallpapers, Poly Haven panoramas, and drawn text and shapes.
