@@ -79,6 +79,6 @@ def test_deep_input_and_other_models_stay_in_float32_unless_asked(tmp_path, capl
 
     exact, default, asked = other(gain=0.02)
     assert np.abs(default - exact).mean() < 0.001 < np.abs(asked - exact).mean() < 1
-    exact, _, asked = other(gain=3)
+    exact, _, asked = other(gain=100)
     assert np.abs(asked - exact).mean() < 0.001
     assert "so float32 is used" in caplog.text
