@@ -99,7 +99,7 @@ def _trace(network: Network, call: Call, arrays: Sequence[np.ndarray]) -> tuple[
     """The graph, and whether its last output holds what the trace froze."""
     import torch
 
-    # Private since PyTorch 2.16. `torch.export` takes seconds longer, and cannot leave DCTLSA's size free.
+    # Private since PyTorch 2.16. `torch.export` takes seconds longer, and minutes for DCTLSA at a free size.
     from torch.jit._trace import trace as record
 
     from pixmend.inference.decisions import WithDecisions

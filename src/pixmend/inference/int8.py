@@ -79,11 +79,8 @@ def to_int8(graph: Any, samples: Sequence[np.ndarray], compile_graph: Callable[[
     if not convolutions:
         return graph
     probe = compile_graph(type(graph)([node.input_value(0) for node in convolutions], graph.get_parameters()))
-    request, kernels = (
-        probe.create_infer_request(),
-        [list(node.input_value(1).get_shape())[2:] for node in convolutions],
-    )
-    seen = []
+    kernels = [list(node.input_value(1).get_shape())[2:] for node in convolutions]
+    request, seen = probe.create_infer_request(), []
     for sample in samples:
         request.infer([sample], share_outputs=True)
         given = zip(request.output_tensors, kernels, strict=True)

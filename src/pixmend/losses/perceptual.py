@@ -32,9 +32,10 @@ class Perceptual(nn.Module):
         from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
         super().__init__()
+        overlay = None
         if weights:
             require_file(weights)
-        overlay = weights and {"state_dict": read_tensors(weights)}
+            overlay = {"state_dict": read_tensors(weights)}
         try:
             with torch.random.fork_rng(devices=[]):
                 whole = timm.create_model(network, True, pretrained_cfg_overlay=overlay)

@@ -63,9 +63,9 @@ def _unwrapped(content: Any) -> Tensors:
 
     from pixmend.modelfile.legacy import Stored
 
+    if not isinstance(content, Mapping):
+        return {}
     for _ in range(_DEEPEST):
-        if not isinstance(content, Mapping):
-            return {}
         wrappers = _WRAPPERS if len(content) > 1 else content
         content = next((content[key] for key in wrappers if isinstance(content.get(key), Mapping)), content)
     return {

@@ -182,7 +182,7 @@ class Muon(Adam):
         torch._foreach_lerp_(means, gradients, 1 - self.config.momentum)
         ahead = torch._foreach_lerp(gradients, means, self.config.momentum) if self.config.nesterov else means
         stack = torch.stack(ahead).flatten(2)
-        # timm's own step always takes bfloat16, which is a hundred times slower where it is emulated.
+        # timm's own step always takes bfloat16, which is tens of times slower where it is emulated.
         dtype = torch.bfloat16 if has_bf16(stack.device) else torch.float32
         stack = zeropower_via_newtonschulz(stack, 5, _COEFFICIENTS["quintic"], self.config.eps, dtype=dtype)
         updates = stack.to(weights[0].dtype).reshape(-1, *weights[0].shape).unbind()

@@ -67,9 +67,8 @@ class Upscaler(Predictor):
             self.int8 = from_clip(clip, self.colors, self.footprint)
         self.pixels = clip.size[0] * clip.size[1] * (clip.count or clip.estimate or 100)
         self._functions: dict[bool, Callable[..., np.ndarray]] = {}
-        if (
-            clip.first.pixels.dtype == np.uint8
-        ):  # asked for now, so that a folder's first file always sets int8's ranges
+        # Asked for now, not by a tile's thread, so that a folder's first file always sets int8's ranges.
+        if clip.first.pixels.dtype == np.uint8:
             self._functions[True] = self._function(True, self.colors == 3)
 
     def output_size(self, size: Size) -> Size:
